@@ -14,6 +14,7 @@ demo: .venv/installed
 test: .venv/installed-test debian $(SCHEMA)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
 

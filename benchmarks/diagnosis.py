@@ -19,14 +19,16 @@ import numpy as np
 from msgspec import structs
 from scipy.signal import resample_poly
 
-from models.arrays import Samples
+from models.base.arrays import Samples
 from models.data.recordings import Recording, read_recording
 from models.data.simulator import Machine, Simulator, random_machine
-from monitor.config_file import config_from_options
-from monitor.diagnosis.examiner import Capture, Examiner, capture_seconds, examine_alone
-from monitor.diagnosis.geometry import Orders, Setup, orders_from_dimensions
-from monitor.diagnosis.verdict import Verdict, verdict_of
-from monitor.offline import Analyst
+from monitor.config.geometry import orders_from_dimensions
+from monitor.config.loading import config_from_options
+from monitor.core.verdict import Verdict, verdict_of
+from monitor.domain.setup import Orders, Setup, capture_seconds
+from monitor.domain.signal import Capture
+from monitor.service.offline import Analyst
+from monitor.witnesses.examiner import Examiner, examine_alone
 
 NS = 10**9
 RAISED = ("warning", "alarm")

@@ -13,8 +13,8 @@ from itertools import pairwise
 import numpy as np
 from load import Publisher, Streams, await_windows, blocks, memory_mb, plant, stored_windows, wait_for
 
-from monitor.ingest.native import encode_binary
-from monitor.ingest.piece import Piece
+from monitor.decode.native import encode_binary
+from monitor.domain.signal import Piece
 
 KILLS = 50
 SOAK_S = 1800

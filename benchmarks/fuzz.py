@@ -17,11 +17,12 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.config_file import load_config
-from monitor.ingest.intake import Intake
-from monitor.ingest.native import encode_binary, encode_json
-from monitor.ingest.piece import BadMessage, Piece
-from monitor.ingest.source import Source
+from monitor.config.loading import load_config
+from monitor.config.source import Source
+from monitor.decode.intake import Intake
+from monitor.decode.message import BadMessage
+from monitor.decode.native import encode_binary, encode_json
+from monitor.domain.signal import Piece
 
 ROOT = Path(__file__).parents[1]
 MEMORY_CAP_BYTES = 2**30  # of address space
@@ -87,7 +88,7 @@ def decoders():
     }
     binary = {"type": "binary", "dtype": "float32", "axes": ["x", "y"], "header_bytes": 35, **header}
     rows = {str(row): {"x": 0.1, "y": -0.2, "z": 1} for row in (1, 2, 3)}
-    vectors = json.loads((ROOT / "tests/monitor/ingest/sparkplug_vectors.json").read_text())
+    vectors = json.loads((ROOT / "tests/monitor/decode/sparkplug_vectors.json").read_text())
     kinds = {name: "DBIRTH" if "birth" in name else "DDATA" for name in vectors}
     return {
         "native-json": ([Source()], native(encode_json)),

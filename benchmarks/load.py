@@ -17,8 +17,8 @@ import orjson
 import psutil
 
 from models.data.simulator import Machine, Simulator
-from monitor.ingest.native import encode_binary
-from monitor.ingest.piece import Piece
+from monitor.decode.native import encode_binary
+from monitor.domain.signal import Piece
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.servers import Daemon, InfluxDB, Mosquitto, wait_for

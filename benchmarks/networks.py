@@ -29,10 +29,10 @@ from torch import nn
 from models.data.dataset import read_dataset
 from models.data.splits import by_time
 from models.networks.frontends import Scalogram, SharpMorlet
+from models.networks.saved import load_model, save_model
 from models.runtime.kernels.cpu import Cpu
 from models.runtime.load import cpu_engines, load_classifier, plain_engine
 from models.runtime.timing import Run, Speed, best_speed
-from models.saved import load_model, save_model
 from models.training.bank import Bank, add_noise
 
 CPU_BATCHES = 1, 4, 16, 64

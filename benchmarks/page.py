@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from monitor.tools.remote import Remote
+from monitor.cli.tools.remote import Remote
 from tests.browser import chromium
 from tests.plant import SENSOR, send
 from tests.servers import Daemon, Mosquitto, wait_for

@@ -17,7 +17,7 @@ import torch
 from influxdb_client import InfluxDBClient, Point
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from models.saved import load_model
+from models.networks.saved import load_model
 
 BATCH = 32
 

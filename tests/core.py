@@ -5,13 +5,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from models.card import Card
+from models.base.card import Card
 from models.runtime.classifier import Predictions
-from monitor.batching import Batcher
-from monitor.config import Config
-from monitor.events import Action, AlertChange, Health, Notice, Now, Prediction
-from monitor.fleet import Fleet
-from monitor.ingest.piece import SensorId
+from monitor.config.schema import Config
+from monitor.core.fleet import Fleet
+from monitor.domain.clock import Now
+from monitor.domain.events import Action, AlertChange, Health, Notice, Prediction
+from monitor.domain.names import SensorId
+from monitor.service.batching import Batcher
 
 RATE = 12_000
 EPOCH = 1_767_225_600

@@ -3,10 +3,10 @@
 import time
 
 from models.data.simulator import Machine, Simulator
-from monitor.config import MqttConfig
-from monitor.ingest.native import encode_binary
-from monitor.ingest.piece import Piece
-from monitor.tools.link import Link
+from monitor.config.broker import MqttConfig
+from monitor.decode.native import encode_binary
+from monitor.domain.signal import Piece
+from monitor.mqtt.link import Link
 
 RATE_HZ = 12_000
 MACHINE = Machine(rpm=1480)

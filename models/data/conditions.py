@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import cast, get_args
 
-from models.card import Condition
-from models.errors import InputError
+from models.base.card import Condition
+from models.base.errors import InputError
 
 _ELEMENTS: dict[Condition, str] = {
     "inner": r"inner\w*|inside|ir|irf|ird|bpfi",

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from models.arrays import Samples
-from models.card import Label, Provenance
+from models.base.arrays import Samples
+from models.base.card import Label, Provenance
+from models.base.errors import InputError
 from models.data import cwru
 from models.data.recordings import read_recording
-from models.errors import InputError
 
 CWRU = Provenance("Case Western Reserve University Bearing Data Center", "none stated")
 CWRU_SENSORS = ("DE", "FE", "BA")

@@ -11,8 +11,8 @@ from urllib.request import Request, urlopen
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
+from models.base.errors import InputError
 from models.data.recordings import read_recording
-from models.errors import InputError
 
 ATTEMPTS = 3
 MAX_RECORD_BYTES = 100 * 2**20

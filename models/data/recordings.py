@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from models.arrays import Samples
+from models.base.arrays import Samples
+from models.base.errors import InputError
+from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ, UNITS, g_per_unit
 from models.data.contents import Column, Contents
 from models.data.delimited import read_delimited
 from models.data.variables import read_mat, read_numpy, read_wav
-from models.errors import InputError
-from models.units import MAX_RATE_HZ, MIN_RATE_HZ, UNITS, g_per_unit
 
 MAX_FILE_BYTES = 2**31
 

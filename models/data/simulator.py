@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from models.arrays import Samples
-from models.data.kinematics import defect_orders
+from models.base.arrays import Samples
+from models.signal.kinematics import defect_orders
 
 TAU = 2 * np.pi
 RING_S = 0.02  # the slowest resonance has died away by then

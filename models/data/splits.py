@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.card import Card
+from models.base.card import Card
+from models.base.errors import InputError
 from models.data.dataset import Dataset, Signal
-from models.errors import InputError
 
 TRAINING_END, VALIDATION_END = 0.6, 0.75  # shares of a recording
 CROPS_PER_CLASS = 1000  # as in the MCFCNN paper, which divides them 50/25/25

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch import nn
 
-from models.errors import InputError
+from models.base.errors import InputError
 from models.networks.comparators import COMPARATORS, comparator
 from models.networks.imaging import efficientnet
 from models.networks.mcfcnn import MCFCNN

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from models.errors import InputError
+from models.base.errors import InputError
 from models.networks.imaging import ImageNetwork
 
 # timm's checkpoint, and the shortest side of an image that survives the network's pooling.

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from models.errors import InputError
+from models.base.errors import InputError
 from models.networks.efficientnet import EfficientNetB2
 from models.networks.frontends import FRONT_ENDS
 

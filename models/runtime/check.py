@@ -7,8 +7,8 @@ its card shows to be accurate in noise may be computed more coarsely.
 
 import numpy as np
 
-from models.arrays import Samples
-from models.card import Card
+from models.base.arrays import Samples
+from models.base.card import Card
 from models.runtime.engine import Engine
 
 PROBES = 48  # an image network, which is slow, gets one batch

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from models.arrays import Samples
-from models.card import Card
+from models.base.arrays import Samples
+from models.base.card import Card
 
 
 class Predictions(NamedTuple):

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.backends import cudnn
 
-from models.arrays import Samples
+from models.base.arrays import Samples
+from models.networks.saved import Model
 from models.runtime.engine import Engine, Forward, Scores
-from models.saved import Model
 
 STREAMS = 2
 WARM_UP_RUNS = 3  # libraries choose algorithms and allocate on first use, which a capture forbids

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.arrays import Samples
-from models.decide import decide
+from models.base.arrays import Samples
 from models.networks.imaging import ImageNetwork
-from models.prepare import prepare
+from models.networks.prepare import prepare
+from models.networks.saved import Model
 from models.runtime.classifier import Predictions
-from models.saved import Model
+from models.runtime.decide import decide
 
 Forward = Callable[[Tensor], Tensor]  # float32 prepared windows (n, segment) to float32 logits (n, labels)
 Scores = tuple[Tensor, Tensor]  # logits, and the prepared windows' norms: zero where a window is dead

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import torch
 
-from models.errors import InputError
+from models.base.errors import InputError
 from models.networks.efficientnet import EfficientNetB2
 from models.networks.imaging import ImageNetwork
 from models.networks.mcfcnn import MCFCNN
+from models.networks.saved import Model, load_model
 from models.runtime.check import Check
 from models.runtime.classifier import Classifier
 from models.runtime.cuda import CudaEngine
@@ -18,7 +19,6 @@ from models.runtime.folding import Folded
 from models.runtime.kernels.cpu import Cpu
 from models.runtime.kernels.efficientnet import EfficientNetKernel
 from models.runtime.kernels.mcfcnn import McfcnnKernel
-from models.saved import Model, load_model
 
 KERNEL_BATCH = 64  # spreads the cost of a call; the kernel itself is as fast on one window
 GPU_BATCH = 2048

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from models.arrays import Samples
+from models.base.arrays import Samples
+from models.networks.saved import load_model
 from models.runtime.check import PROBES, probes
 from models.runtime.load import plain_engine
-from models.saved import load_model
 
 Run = Callable[[Samples], object]
 

@@ -7,7 +7,7 @@ import scipy.signal
 import torch
 from torch import Tensor
 
-from models.card import Card
+from models.base.card import Card
 from models.data.dataset import Signal
 
 

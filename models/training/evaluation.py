@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.card import Card
+from models.base.card import Card
+from models.base.errors import InputError
 from models.data.conditions import conditions_of
 from models.data.dataset import Dataset, Signal
 from models.data.splits import PROTOCOLS, Split, by_time, window_span
-from models.errors import InputError
+from models.networks.saved import load_model
 from models.runtime.classifier import Classifier
 from models.runtime.load import load_classifier
-from models.saved import load_model
 from models.training.bank import Bank, at_model_rate
 from models.training.recipe import Recipe, draft_card
 from models.training.results import Exhibit, Foreign, Results, Row, Run, Score, Spread, snr_name

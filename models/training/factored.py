@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.networks.mcfcnn import MCFCNN, Block, ChannelAttention, MultiScale, QConv
-from models.prepare import equalise, sharpened
+from models.networks.prepare import equalise, sharpened
 
 
 class Factored(nn.Module):

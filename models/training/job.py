@@ -8,10 +8,10 @@ import msgspec
 import torch
 from torch import nn
 
-from models.card import Card
+from models.base.card import Card
+from models.base.errors import InputError
 from models.data.splits import Split
-from models.errors import InputError
-from models.saved import save_model
+from models.networks.saved import save_model
 from models.training.bank import Bank
 from models.training.recipe import Recipe
 from models.training.results import snr_name

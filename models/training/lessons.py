@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.card import Card
+from models.base.card import Card
 from models.data.dataset import Signal
 from models.data.splits import Split
-from models.prepare import prepare
+from models.networks.prepare import prepare
 from models.training.bank import Bank, add_noise, at_model_rate
 from models.training.outliers import make_outliers
 

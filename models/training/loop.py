@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
-from models.errors import InputError
-from models.saved import write_atomically
+from models.base.errors import InputError
+from models.networks.saved import write_atomically
 from models.training.factored import Factored
 from models.training.lessons import Lessons
 from models.training.optimisers import has_bfloat16, our_optimisers, paper_optimisers

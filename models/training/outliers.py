@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.card import Card
+from models.base.card import Card
 from models.data.simulator import Simulator, random_machine
-from models.prepare import prepare
+from models.networks.prepare import prepare
 from models.training.bank import Bank
 
 FAULTS = (None, None, "inner", "outer", "ball", "cage")

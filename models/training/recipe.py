@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from models.card import Card, load_card
+from models.base.card import Card, load_card
+from models.base.errors import InputError
 from models.data.conditions import conditions_of
 from models.data.dataset import Dataset
-from models.errors import InputError
 from models.networks import ARCHITECTURES, ONE_DIMENSIONAL
 
 RATE_HZ = 12_000.0

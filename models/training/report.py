@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from models.networks.imaging import ImageNetwork
-from models.saved import write_atomically
+from models.networks.saved import write_atomically
 from models.training import figures, insides
 from models.training.results import Exhibit, Results, Row, Spread, snr_name
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from torch import Tensor, nn
 
-from models.card import Card
+from models.base.card import Card
 
 
 class Score(msgspec.Struct, frozen=True):

@@ -6,11 +6,11 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
-from models.card import Card
-from models.decide import decide
+from models.base.card import Card
 from models.networks.mcfcnn import MCFCNN
-from models.prepare import prepare
+from models.networks.prepare import prepare
 from models.runtime.classifier import Predictions
+from models.runtime.decide import decide
 from models.runtime.folding import Folded
 from models.training.bank import Bank, add_noise
 from models.training.optimisers import has_bfloat16

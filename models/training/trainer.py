@@ -9,14 +9,14 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from models.card import Card, load_card
+from models.base.card import Card, load_card
+from models.base.errors import InputError
 from models.data.splits import Split
-from models.errors import InputError
 from models.networks import build
 from models.networks.imaging import ImageNetwork
 from models.networks.mcfcnn import MCFCNN
-from models.prepare import prepare
-from models.saved import load_model
+from models.networks.prepare import prepare
+from models.networks.saved import load_model
 from models.training.bank import Bank
 from models.training.factored import Factored
 from models.training.lessons import FixedLessons, FreshLessons, Lessons

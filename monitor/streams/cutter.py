@@ -7,28 +7,14 @@ however they were split into pieces. Windows stay at the sensor's rate; the clas
 import numpy as np
 from msgspec import Struct
 
-from models.card import Card
-from monitor.diagnosis.examiner import Capture, capture_seconds
-from monitor.diagnosis.geometry import Setup
-from monitor.events import SECOND_NS
-from monitor.ingest.piece import Piece
+from models.base.card import Card
+from monitor.domain.clock import SECOND_NS
+from monitor.domain.setup import Setup, capture_seconds
+from monitor.domain.signal import Capture, Cut, Piece, Window
 
 SAMPLE_BYTES = 4
 MAX_CAPTURE = 1 << 21  # samples
 MIN_CAPTURE_S = 0.05
-
-
-class Window(Struct, gc=False):
-    time_ns: int
-    data: bytearray | None  # float32 samples; None when the window is not to be classified
-    scores: list[float] | None = None  # once classified: each label's probability, then 1 if unknown
-
-
-class Pause(Struct, frozen=True):
-    """No more signal for now, so whatever has gathered is reported."""
-
-
-Cut = Window | Capture | Pause
 
 
 class Run(Struct):

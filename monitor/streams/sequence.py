@@ -17,8 +17,8 @@ from collections.abc import Callable
 
 from msgspec import Struct, structs
 
-from monitor.events import SECOND_NS
-from monitor.ingest.piece import Piece
+from monitor.domain.clock import SECOND_NS
+from monitor.domain.signal import Piece
 
 WAIT_S = 1.4  # for a missing piece; leaves time to report within 2 s
 REORDER_S = 4.0  # of signal; a piece further ahead is not waited for

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct, field
 
-from models.card import Card
-from monitor.config import SensorConfig
-from monitor.events import SECOND_NS, Now
-from monitor.ingest.piece import Piece
+from models.base.card import Card
+from monitor.config.schema import SensorConfig
+from monitor.domain.clock import SECOND_NS, Now
+from monitor.domain.signal import Cut, Pause, Piece
 from monitor.streams.cadence import STREAM_S, Cadence
-from monitor.streams.cutter import Cut, Cutter, Pause, Run
+from monitor.streams.cutter import Cutter, Run
 from monitor.streams.sequence import Placed, Position, Sequence
 from monitor.streams.timeline import Timeline
 

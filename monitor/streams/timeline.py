@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from monitor.events import SECOND_NS
-from monitor.ingest.piece import Piece
+from monitor.domain.clock import SECOND_NS
+from monitor.domain.signal import Piece
 
 EARLIEST_NS = 1_010_000_000 * SECOND_NS  # 2002: clocks that were never set start in 1970 or 2000
 FUTURE_NS = 600 * SECOND_NS

@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Meta, Struct
 from werkzeug.exceptions import BadRequest, NotFound, ServiceUnavailable
 
-from monitor.events import SECOND_NS, Action, ActionName, Health
-from monitor.outputs.notify import rfc3339, state_of
-from monitor.outputs.points import severity_of
-from monitor.status import Status
+from monitor.domain.clock import SECOND_NS
+from monitor.domain.events import Action, ActionName, Health
+from monitor.service.status import Status
+from monitor.sinks.notify import rfc3339, state_of
+from monitor.sinks.points import severity_of
 
 MAX_SHELVE_HOURS = 90 * 24
 

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from monitor.diagnosis import defects, zones
-from monitor.diagnosis.geometry import Setup
+from monitor.domain.setup import Setup
 from monitor.web.plots import INK, MARKS, draw_envelope, draw_waveform, finish
 from monitor.web.trends import TRENDS, Points, Trend
+from monitor.witnesses import defects, zones
 
 OF_CAPTURES = {"waveform": draw_waveform, "spectrum": draw_envelope}
 INCHES = 5, 2.6  # page.css repeats the ratio

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized, UnsupportedMediaType
 
-from monitor.config import is_loopback
+from monitor.config.fields import is_loopback
 
 HEADERS = {
     # Matplotlib's SVG has inline styles.

@@ -7,13 +7,15 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy import fft
 
-from models.arrays import Samples
-from monitor.diagnosis.condition import screen
-from monitor.diagnosis.envelope import line_power
-from monitor.diagnosis.examiner import Capture, evidence_in
-from monitor.diagnosis.findings import Element, Examination
-from monitor.diagnosis.geometry import Setup
-from monitor.diagnosis.indicators import MOST_SAMPLES
+from models.base.arrays import Samples
+from models.signal.envelope import line_power
+from models.signal.indicators import MOST_SAMPLES
+from monitor.domain.names import Element
+from monitor.domain.opinions import Examination
+from monitor.domain.setup import Setup
+from monitor.domain.signal import Capture
+from monitor.witnesses.condition import screen
+from monitor.witnesses.examiner import evidence_in
 
 COLUMNS = 500  # about one for each pixel
 INK = "#333333"

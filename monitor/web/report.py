@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from msgspec import structs
 
-from monitor.offline import Result
+from monitor.service.offline import Result
 from monitor.web.charts import render
 from monitor.web.plots import draw_envelope, draw_spectrum, draw_waveform, finish
 

@@ -11,9 +11,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from waitress import wasyncore
 from waitress.server import create_server
 
-from models.errors import InputError
-from monitor.config import HttpConfig
-from monitor.status import Status
+from models.base.errors import InputError
+from monitor.config.outputs import HttpConfig
+from monitor.service.status import Status
 
 MAX_REQUEST_BYTES = 32_768  # of the headers, and of the body
 IDLE_S = 10
@@ -21,7 +21,12 @@ HEALTHY = "200 OK", b"ok\n"
 
 
 class WebServer:
-    def __init__(self, config: HttpConfig, status: Status) -> None:
+    def __init__(self, config: HttpConfig) -> None:
+        self._config = config
+
+    def start(self, status: Status) -> None:
+        config = self._config
+
         @cache
         def site() -> WSGIApplication:
             from monitor.web.site import make_site  # at the first visit, so that starting never waits for it

@@ -10,12 +10,13 @@ from flask import Flask, Response, abort, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 from werkzeug.utils import secure_filename
 
-from monitor.config import HttpConfig
-from monitor.diagnosis.examiner import Capture
-from monitor.events import SECOND_NS, Health
-from monitor.ingest.piece import SensorId
-from monitor.outputs.notify import rfc3339
-from monitor.status import Status
+from monitor.config.outputs import HttpConfig
+from monitor.domain.clock import SECOND_NS
+from monitor.domain.events import Health
+from monitor.domain.names import SensorId
+from monitor.domain.signal import Capture
+from monitor.service.status import Status
+from monitor.sinks.notify import rfc3339
 from monitor.web import api, guard, trends
 from monitor.web.metrics import metrics_text
 
@@ -83,7 +84,7 @@ def make_site(config: HttpConfig, status: Status) -> Flask:
 
     @site.get("/waveform.mat")
     def download() -> Response:
-        from monitor.tools.recorder import write_recording
+        from monitor.store.recording import write_recording
 
         sensor, file = asked_health().sensor, io.BytesIO()
         capture, setup = kept_capture(sensor), status.setups(sensor)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from monitor.events import SECOND_NS
-from monitor.outputs.archive import TREND_RINGS
+from monitor.domain.clock import SECOND_NS
+from monitor.store.archive import TREND_RINGS
 
 Points = list[tuple[int, dict[str, float]]]  # by time
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from models.card import Card
+from models.base.card import Card
 from models.networks import build
-from models.saved import save_model
-from monitor.diagnosis import defects
-from monitor.events import AlertChange
-from monitor.outputs.points import SEVERITY, line_of
-from monitor.tools.remote import Remote
+from models.networks.saved import save_model
+from monitor.cli.tools.remote import Remote
+from monitor.domain.events import AlertChange
+from monitor.sinks.points import SEVERITY, line_of
+from monitor.witnesses import defects
 from tests.plant import SENSOR, send
 from tests.servers import Daemon, Mosquitto, get, wait_for
 

@@ -12,10 +12,10 @@ import pytest
 import yaml
 from paho.mqtt import MQTTException, publish
 
-from monitor.config import MqttConfig
-from monitor.config_file import load_config
-from monitor.ingest.client import make_client
-from monitor.tools.remote import Remote
+from monitor.cli.tools.remote import Remote
+from monitor.config.broker import MqttConfig
+from monitor.config.loading import load_config
+from monitor.mqtt.client import make_client
 from tests.plant import SENSOR, send
 from tests.servers import Daemon, Mosquitto, wait_for
 

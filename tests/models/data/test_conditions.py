@@ -1,7 +1,7 @@
 import pytest
 
+from models.base.errors import InputError
 from models.data.conditions import conditions_of
-from models.errors import InputError
 
 NAMES = {
     "healthy": [

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.base.errors import InputError
 from models.data.recordings import read_recording
-from models.errors import InputError
 
 VALUES = np.random.default_rng(0).normal(0, 0.5, (60, 2)).round(4)
 

@@ -6,9 +6,9 @@ import pytest
 import soundfile
 from scipy.io import savemat
 
+from models.base.errors import InputError
 from models.data import cwru
 from models.data.recordings import read_recording
-from models.errors import InputError
 
 SIGNAL = np.random.default_rng(0).uniform(-1, 1, 500).astype(np.float32)
 

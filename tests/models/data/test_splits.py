@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from models.card import load_card
+from models.base.card import load_card
+from models.base.errors import InputError
 from models.data.cwru import LABELS
 from models.data.dataset import CWRU, Dataset, Signal, read_dataset
 from models.data.splits import PROTOCOLS, by_time
-from models.errors import InputError
 
 CARD = load_card("mcfcnn")
 

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import save_file
 from torch.nn import functional
 
-from models.errors import InputError
+from models.base.errors import InputError
 from models.networks import build
 from models.networks.comparators import COMPARATORS
 from models.networks.layers import TrimmedConv

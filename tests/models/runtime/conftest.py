@@ -3,10 +3,10 @@ import functools
 import pytest
 import torch
 
-from models.card import Card
+from models.base.card import Card
 from models.networks import build
+from models.networks.saved import Model
 from models.runtime.check import probes
-from models.saved import Model
 
 
 @functools.cache

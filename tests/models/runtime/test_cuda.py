@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from models.prepare import prepare
+from models.networks.prepare import prepare
+from models.networks.saved import save_model
 from models.runtime.check import Check, probes
 from models.runtime.cuda import CudaEngine
 from models.runtime.folding import Folded
 from models.runtime.load import gpu_engines, load_classifier, plain_engine
-from models.saved import save_model
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

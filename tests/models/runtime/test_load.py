@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
+from models.base.errors import InputError
 from models.data.dataset import read_dataset
 from models.data.splits import by_time
-from models.errors import InputError
+from models.networks.saved import load_model, save_model
 from models.runtime.check import probes
 from models.runtime.kernels.cpu import Cpu
 from models.runtime.load import load_classifier, plain_engine
-from models.saved import load_model, save_model
 from models.training.bank import Bank, add_noise
 
 

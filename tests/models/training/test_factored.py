@@ -2,9 +2,9 @@ import msgspec
 import pytest
 import torch
 
-from models.card import load_card
+from models.base.card import load_card
 from models.networks import ONE_DIMENSIONAL, build
-from models.prepare import prepare
+from models.networks.prepare import prepare
 from models.training.factored import Factored
 
 CARD = msgspec.structs.replace(load_card("mcfcnn"), equaliser_db=())

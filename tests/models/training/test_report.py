@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from models.card import Card
+from models.base.card import Card
 from models.networks import build
 from models.training.insides import grad_cam
 from models.training.report import write_report

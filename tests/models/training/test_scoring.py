@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.metrics import precision_score, recall_score
 
-from models.card import load_card
+from models.base.card import load_card
 from models.runtime.classifier import Predictions
 from models.training.bank import Bank, add_noise
 from models.training.scoring import calibrated, score, with_threshold

@@ -5,11 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.config import SensorConfig
-from monitor.diagnosis.examiner import Capture
-from monitor.events import Now
-from monitor.ingest.piece import Piece
-from monitor.streams.cutter import Window
+from monitor.config.schema import SensorConfig
+from monitor.domain.clock import Now
+from monitor.domain.signal import Capture, Piece, Window
 from monitor.streams.stream import Buffers, Progress, Stream
 from tests.core import EPOCH, OffsetClassifier, window_count
 

@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from monitor.config import HttpConfig, StorageConfig
-from monitor.events import Health
-from monitor.ingest.piece import SensorId
-from monitor.outputs.archive import ArchiveReader
-from monitor.outputs.store import FILE, Store
-from monitor.status import Status
+from monitor.config.outputs import HttpConfig, StorageConfig
+from monitor.domain.events import Health
+from monitor.domain.names import SensorId
+from monitor.service.status import Status
+from monitor.store.archive import ArchiveReader
+from monitor.store.database import FILE, Store
 from monitor.web.server import WebServer
 
 
@@ -19,7 +19,8 @@ def site(tmp_path):
     def start(**http):
         status, done = Status(ArchiveReader(store.folder / FILE), faults=[]), []
         status.act = lambda *actions: done.extend(actions)
-        servers.append(server := WebServer(HttpConfig(**{"listen": "127.0.0.1:0", **http}), status))
+        servers.append(server := WebServer(HttpConfig(**{"listen": "127.0.0.1:0", **http})))
+        server.start(status)
 
         def add(*name, state="alarm", alert="alarm", acknowledged=False):
             sensor = SensorId(*name)

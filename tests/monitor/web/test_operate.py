@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from monitor.cli import main
+from monitor.cli.main import main
 
 
 @pytest.fixture

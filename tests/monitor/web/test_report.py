@@ -3,11 +3,12 @@ import pytest
 from matplotlib.figure import Figure
 
 from models.data.simulator import Machine, Simulator
-from monitor.diagnosis.examiner import Capture, examine_alone
-from monitor.diagnosis.geometry import Orders, Setup
-from monitor.offline import Result
+from monitor.domain.setup import Orders, Setup
+from monitor.domain.signal import Capture
+from monitor.service.offline import Result
 from monitor.web.plots import draw_envelope, draw_waveform
 from monitor.web.report import PLOTS, Report
+from monitor.witnesses.examiner import examine_alone
 
 MACHINE = Machine()
 SETUP = Setup(Orders(**MACHINE.orders), 1.05 * MACHINE.rpm)

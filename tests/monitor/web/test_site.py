@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from scipy.io import loadmat
 from urllib3 import request
 
-from monitor.config import HttpConfig
-from monitor.diagnosis.examiner import Capture
-from monitor.diagnosis.geometry import Setup, orders_from_catalogue
-from monitor.events import Waveform
+from monitor.config.geometry import orders_from_catalogue
+from monitor.config.outputs import HttpConfig
+from monitor.domain.events import Waveform
+from monitor.domain.setup import Setup
+from monitor.domain.signal import Capture
 from monitor.web import charts, trends
 from monitor.web import site as routes
 from tests.servers import get

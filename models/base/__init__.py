@@ -1,0 +1,1 @@
+"""What every layer agrees on: array types, units, errors and the model card."""

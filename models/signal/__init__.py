@@ -1,0 +1,1 @@
+"""Pure functions on samples: spectra, envelopes, speed and indicators."""

@@ -1,1 +1,0 @@
-"""Thresholds and the life of an alert."""

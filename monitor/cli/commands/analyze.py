@@ -1,0 +1,91 @@
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from models.base.errors import InputError
+
+if TYPE_CHECKING:
+    from monitor.service.offline import Result
+
+
+def analyze(
+    files: Annotated[list[str], typer.Argument(help="Recordings: MAT, NPY, WAV or delimited text.")],
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="For files that state none.")] = None,
+    rpm: Annotated[float | None, typer.Option(help="Nominal shaft speed, instead of the file's.")] = None,
+    unit: Annotated[str | None, typer.Option(help="Of the samples: g, mg or m/s2.")] = None,
+    channel: Annotated[str | None, typer.Option(help="DE, FE, a name, or a column number from 1.")] = None,
+    bearing_type: Annotated[str | None, typer.Option(help="From the catalogue, such as 6205.")] = None,
+    orders: Annotated[str | None, typer.Option(help="inner=5.415,outer=3.585,ball=4.714,cage=0.398")] = None,
+    machine_class: Annotated[str | None, typer.Option(help="Of ISO 20816-3, such as group2-rigid.")] = None,
+    model: Annotated[str, typer.Option(help="mcfcnn, attention-efficientnet, a folder, or none.")] = "mcfcnn",
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    series: Annotated[
+        bool, typer.Option("--series", help="The files are one sensor's bursts, in order.")
+    ] = False,
+    interval: Annotated[float, typer.Option(min=0.001, max=1e6, help="Seconds between bursts.")] = 3600,
+    as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each file.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML page with the plots.")] = None,
+) -> None:
+    """Diagnose recordings, with the daemon's own verdicts."""
+    from monitor.config.loading import config_from_options
+
+    sensor = {"rpm": rpm, "bearing_type": bearing_type, "machine_class": machine_class}
+    config = config_from_options(
+        {"model": model, "device": device, "sensors": [{**sensor, "orders": orders and parse_orders(orders)}]}
+    )
+    if report and not report.absolute().parent.is_dir():
+        raise InputError(f"--report: there is no folder {report.parent}")
+
+    from models.data.recordings import Recording, read_recording
+    from monitor.service.offline import Analyst
+
+    failures = []
+
+    def read() -> Iterator[tuple[str, Recording]]:
+        for file in files:
+            try:
+                yield file, read_recording(Path(file), rate, channel, unit)
+            except InputError as error:
+                if series or len(files) == 1:
+                    raise
+                failures.append(file)  # the other files still get their verdicts
+                print(f"error: {error}", file=sys.stderr)
+                if as_json:
+                    empty = {"label": "unknown", "confidence": 0.0, "state": "unknown", "element": None}
+                    print(json.dumps({"file": file, **empty, "reason": str(error), "error": True}))
+
+    analyst, page = Analyst(config), None
+    if report:
+        from monitor.web.report import Report
+
+        page = Report(series)
+    for result in analyst.series(read(), interval) if series else (analyst.alone(*each) for each in read()):
+        print(json.dumps(fields_of(result)) if as_json else text_of(result), flush=True)
+        if page:
+            page.add(result)
+    if report and page:
+        page.write(report)
+    if failures:
+        raise typer.Exit(2)
+
+
+def parse_orders(text: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in text.lower().split(",") if pair.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise InputError(f"--orders: can't read {text!r}; write it as inner=5.415,outer=3.585")
+    return {element.strip(): order.strip() for element, _, order in pairs}
+
+
+def fields_of(result: "Result") -> dict[str, Any]:
+    keys = "file", "label", "confidence", "windows", "state", "element", "reason"
+    return {key: getattr(result, key) for key in keys} | {"indicators": result.examination.indicators}
+
+
+def text_of(result: "Result") -> str:
+    verdict = f"{result.state} ({result.element})" if result.element else result.state
+    label = result.label if result.label == "unknown" else f"{result.label} {result.confidence:.2f}"
+    return f"{result.file}: {verdict}; label {label}\n  {result.reason}"

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from monitor.cli.commands.run import ConfigOption
+
+
+def check(
+    config: ConfigOption,
+    listen: Annotated[bool, typer.Option("--listen", help="Show what arrives, and how it decodes.")] = False,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to listen.")] = 10,
+) -> None:
+    """Validate the config, and try the broker, database and models. It disturbs no running daemon."""
+    from monitor.config.loading import load_config
+
+    settings = load_config(config)
+    print(f"ok    config    {config}")
+
+    from monitor.system.logs import configure_logs
+
+    configure_logs("error")
+    if listen:
+        from monitor.cli.tools.listen import listen as show_arrivals
+
+        passed = show_arrivals(settings, seconds)
+    else:
+        from monitor.cli.tools.checks import run_checks
+
+        passed = run_checks(settings)
+    if not passed:
+        raise typer.Exit(1)

@@ -1,0 +1,126 @@
+"""The keys of a `sensors:` entry that say how its messages are named and decoded."""
+
+import re
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ, UNITS, g_per_unit
+from monitor.config.fields import Section
+from monitor.config.formats import Closing, Format, Layout, NativeFormat, SparkplugFormat
+from monitor.config.topics import PLACEHOLDER, Pattern
+
+MAX_NAME_CHARS = 200
+BURST_NAMES = ("burst", "part")  # placeholders that tell messages apart, not sensors
+_FAITHFUL_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\\]{{1,{MAX_NAME_CHARS}}}")
+
+
+def check_name(name: str) -> str:
+    """Refuses what an InfluxDB tag would not give back as it was."""
+    if not _FAITHFUL_NAME.fullmatch(name):
+        rule = f"1 to {MAX_NAME_CHARS} characters, with no backslash or control character"
+        raise ValueError(f"the name {name[:60]!r} must be {rule}")
+    return name
+
+
+class Source(Section):
+    topic: str = "vibration/{machine}/{bearing}"
+    machine: str | None = None  # each of these three is a name, and may use the topic's placeholders
+    bearing: str | None = None
+    axis: str | None = None
+    format: Format = NativeFormat()
+    rate_hz: float | None = Field(None, ge=MIN_RATE_HZ, le=MAX_RATE_HZ)  # for messages that state none
+    unit: str | None = None
+    scale: float | None = Field(None, gt=0)
+    bursts: bool = False
+    burst_timeout_s: float = Field(60, gt=0)
+    rpm_topic: str | None = None
+    rpm_field: str = "rpm"
+    rpm_timeout_s: float = Field(600, gt=0)
+
+    @property
+    def unit_known(self) -> bool:
+        return (
+            self.unit != "counts" or self.scale is not None or getattr(self.format, "scale", None) is not None
+        )
+
+    @property
+    def gain(self) -> float:
+        """What turns a message's numbers into g."""
+        return (self.scale or 1.0) * (g_per_unit(self.unit or "g") or 1.0)
+
+    @property
+    def closing(self) -> Closing | None:
+        return self.format.closing if isinstance(self.format, Layout) else None
+
+    def name_templates(self) -> tuple[str, str, str]:
+        """For machine, bearing and axis. Spare placeholders join the machine's, to keep sensors apart."""
+        names = PLACEHOLDER.findall(self.topic)
+        machine, bearing, axis = (
+            getattr(self, key) or (f"{{{key}}}" if key in names else "")
+            for key in ("machine", "bearing", "axis")
+        )
+        used = [*PLACEHOLDER.findall(machine + bearing + axis), *BURST_NAMES]
+        spare = [f"{{{name}}}" for name in names if name not in used]
+        return "/".join(filter(None, [*spare, machine])), bearing, axis
+
+    @field_validator("topic", "rpm_topic")
+    @classmethod
+    def _is_pattern(cls, text: str | None) -> str | None:
+        if text is not None:
+            Pattern(text)
+        return text
+
+    @field_validator("machine", "bearing", "axis")
+    @classmethod
+    def _is_name(cls, name: str | None) -> str | None:
+        return name if name is None else check_name(name)
+
+    @field_validator("unit")
+    @classmethod
+    def _is_unit(cls, unit: str | None) -> str | None:
+        if unit not in (None, "counts") and g_per_unit(unit or "") is None:
+            raise ValueError(f"{unit!r} is not a unit of acceleration; use one of {UNITS}, counts")
+        return unit
+
+    @model_validator(mode="after")
+    def _names_are_complete(self) -> Self:
+        names = {*PLACEHOLDER.findall(self.topic)} - {*BURST_NAMES}
+        for key in ("machine", "bearing", "axis", "rpm_topic"):
+            if unknown := {*PLACEHOLDER.findall(getattr(self, key) or "")} - names:
+                raise ValueError(f"{key} uses {{{unknown.pop()}}}, which topic lacks")
+        for key in ("machine", "bearing"):
+            if key not in names and not getattr(self, key) and not getattr(self.format, key, None):
+                raise ValueError(f"nothing names the {key}; put {{{key}}} in topic, or add `{key}: NAME`")
+        if self.rpm_topic and re.search("[+#]", self.rpm_topic):
+            raise ValueError("rpm_topic must name one topic per sensor; use topic's placeholders, not + or #")
+        if self.closing and {*Pattern(self.closing.topic).names} != {*names, "burst"}:
+            raise ValueError(
+                "format.closing.topic must have {burst} and the placeholders that name the sensor"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _format_is_complete(self) -> Self:
+        if isinstance(self.format, NativeFormat):
+            return self
+        if self.unit is None:
+            raise ValueError(
+                f"unit is needed with this format; use one of {UNITS}, or counts if it is unknown"
+            )
+        if not (self.rate_hz or self.format.rate or (self.closing and self.closing.rate)):
+            raise ValueError("the sample rate is unknown; add rate_hz, or format.rate if messages state it")
+        if isinstance(self.format, SparkplugFormat):
+            if not re.fullmatch(r"spBv1\.0/[^/#]+/(NDATA|DDATA/[^/#]+)/[^/#]+", self.topic):
+                raise ValueError("topic must be spBv1.0/GROUP/DDATA/NODE/DEVICE or spBv1.0/GROUP/NDATA/NODE")
+            return self
+        found = {
+            *self.format.places(),
+            *PLACEHOLDER.findall(self.topic),
+            *(self.closing.places() if self.closing else ()),
+        }
+        if found & {"burst", "total", "part", "parts"} and not (
+            {"burst", "total"} <= found or {"burst", "part", "parts"} <= found
+        ):
+            raise ValueError("a burst in pieces needs burst with total, or burst with part and parts")
+        return self

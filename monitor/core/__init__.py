@@ -1,0 +1,1 @@
+"""Sensors, verdicts and alerts, with no sockets, threads or clock."""

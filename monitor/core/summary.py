@@ -1,0 +1,40 @@
+"""Sums windows up into predictions, so that each is counted exactly once."""
+
+from operator import add, itemgetter
+
+from msgspec import Struct
+
+from models.base.card import Card
+from monitor.domain.events import Prediction
+from monitor.domain.names import SensorId
+from monitor.domain.signal import Window
+
+
+class Summary(Struct):
+    time_ns: int = 0
+    windows: int = 0
+    skipped: int = 0
+    total: list[float] = []
+
+    @property
+    def mean(self) -> list[float]:
+        return [score / self.windows for score in self.total]
+
+    def add(self, window: Window) -> None:
+        if not self.windows and not self.skipped:
+            self.time_ns = window.time_ns
+        if window.scores is None:
+            self.skipped += 1
+        else:
+            self.total = list(map(add, self.total, window.scores)) if self.windows else window.scores
+            self.windows += 1
+
+    def label(self, card: Card) -> tuple[str, float]:
+        """The label with the highest mean score. For `unknown`, that is the share of windows abstained on."""
+        if not self.windows:
+            return "unknown", 0.0
+        return max(zip((*card.labels, "unknown"), self.mean, strict=False), key=itemgetter(1))
+
+    def prediction(self, sensor: SensorId, card: Card) -> Prediction:
+        counts = self.windows, self.skipped
+        return Prediction(sensor, self.time_ns, *self.label(card), card.name, card.digest, *counts)

@@ -1,0 +1,1 @@
+"""From MQTT payloads to pieces of signal."""

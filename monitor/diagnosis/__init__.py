@@ -1,1 +1,0 @@
-"""What a capture says about a bearing."""

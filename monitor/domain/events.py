@@ -1,0 +1,97 @@
+"""What goes into the core besides samples, and all that comes out of it."""
+
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
+
+from monitor.domain.names import Element, SensorId
+from monitor.domain.opinions import Witness
+from monitor.domain.signal import Capture
+
+State = Literal["healthy", "warning", "alarm", "unknown", "stopped", "sensor_fault", "no_data"]
+AlertKind = Literal["bearing", "sensor", "broker"]
+ActionName = Literal["acknowledge", "shelve", "unshelve", "reset", "forget"]
+
+
+class Prediction(Struct, frozen=True):
+    sensor: SensorId
+    time_ns: int  # of its first window's first sample
+    label: str
+    confidence: float
+    model: str
+    digest: str
+    windows: int
+    skipped: int
+
+
+class Health(Struct, frozen=True):
+    sensor: SensorId
+    time_ns: int
+    state: State
+    element: Element | None
+    reason: str
+    alert: Literal["none", "warning", "alarm"]  # the bearing's open alert, whatever the state
+    sensor_alert: bool
+    acknowledged: bool  # every open alert is
+    shelved_until_ns: int  # 0 unless shelved
+    source: str  # the machine's bearing that shows this fault most strongly; empty without a fault
+    note: str  # a recent doubt about the sensor's clock or rate
+    indicators: dict[str, float]  # empty unless a capture was just examined
+
+    def differs_from(self, other: "Health | None") -> bool:
+        """The reason's figures change with every capture, so they don't count."""
+        return other is None or _ESSENTIALS(self) != _ESSENTIALS(other)
+
+
+_ESSENTIALS = attrgetter("state", "element", "alert", "sensor_alert", "acknowledged", "shelved_until_ns")
+
+
+class AlertChange(Struct, frozen=True):
+    sensor: SensorId | None  # None for the broker
+    time_ns: int
+    kind: AlertKind
+    state: Literal["warning", "alarm", "cleared"]
+    element: Element | None
+    reason: str
+    witness: Witness | None = None
+    shelved: bool = False  # recorded, but nobody is notified
+
+
+class Reminder(Struct, frozen=True):
+    """The last change that shelving held back. It is notified when that ends, but is not recorded again."""
+
+    alert: AlertChange
+
+
+class Waveform(Struct, frozen=True):
+    sensor: SensorId
+    capture: Capture
+    alert_ns: int = 0  # the time of the alert that it raised; 0 for the sensor's latest
+
+
+class Action(Struct, frozen=True):
+    """Something that a person did."""
+
+    sensor: SensorId
+    time_ns: int
+    action: ActionName
+    by: str = ""
+    note: str = ""
+    until_ns: int = 0  # of shelving
+
+
+class Notice(Struct, frozen=True):
+    """Something dropped or doubted, to be counted and logged."""
+
+    reason: str  # one of a few fixed words
+    subject: str
+    detail: str
+    count: int = 1
+
+
+class Rejection(Notice, frozen=True):
+    """A message that was not used."""
+
+
+Event = Prediction | Health | AlertChange | Reminder | Waveform | Action | Notice

@@ -1,1 +1,0 @@
-"""From MQTT messages to pieces of signal."""

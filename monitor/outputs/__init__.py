@@ -1,1 +1,0 @@
-"""The store, and delivery from its outbox."""

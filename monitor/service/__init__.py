@@ -1,0 +1,1 @@
+"""The daemon's loop, and what runs the core's jobs."""

@@ -1,0 +1,1 @@
+"""The state folder: records, the outbox and the archive, in SQLite."""

@@ -1,0 +1,1 @@
+"""The witnesses, each of which gives an opinion on a bearing or says why it has none."""

@@ -1,0 +1,67 @@
+import numpy as np
+
+from monitor.domain.events import AlertChange
+from tests.core import EPOCH, Rig, signal
+
+
+def test_a_steady_fault_alarms_once_within_ten_seconds():
+    rig = Rig()
+    rig.stream(signal(30, "outer"))
+    [alert] = rig.of(AlertChange)
+    assert (alert.state, alert.element, alert.witness) == ("alarm", "outer", "classifier")
+    assert 3 < alert.time_ns / 1e9 - EPOCH < 10
+    assert "outer_007" in alert.reason
+
+
+def test_odd_windows_never_alert():
+    rig = Rig()
+    for _ in range(5):
+        rig.stream(np.concatenate([signal(0.3, "outer"), signal(2)]))
+    for kind in ["healthy", "outer", "healthy"] * 3:  # one window an hour
+        rig.burst(signal(0.18, kind))
+    assert rig.alerts() == []
+    assert rig.health.state == "healthy"
+
+
+def test_short_bursts_alarm_without_tuning():
+    rig = Rig()
+    for _ in range(4):
+        rig.burst(signal(0.18, "outer"))
+    assert rig.alerts()[-1] == "alarm"
+
+
+def test_it_clears_only_after_the_off_delay():
+    rig = Rig()
+    rig.stream(np.concatenate([signal(6, "outer"), signal(8), signal(6, "outer")]))
+    assert rig.alerts() == ["alarm"]
+    rig.stream(signal(13))
+    assert rig.alerts()[-1] == "cleared"
+
+
+def test_the_deadband_holds_a_level():
+    def run(deadband):
+        rig = Rig(alerts={"smoothing_s": 4, "deadband": deadband, "off_delay_s": 1})
+        rig.stream(signal(12, "outer"))
+        for _ in range(25):  # a probability of about 0.72
+            rig.stream(np.concatenate([signal(0.72, "outer"), signal(0.28)]))
+        return rig.alerts()[-1]
+
+    assert (run(0.15), run(0.0)) == ("alarm", "warning")
+
+
+def test_unknown_windows_neither_raise_nor_clear():
+    rig = Rig()
+    rig.stream(signal(8, "unknown"))
+    assert (rig.alerts(), rig.health.state) == ([], "unknown")
+    rig.stream(np.concatenate([signal(6, "outer"), signal(20, "unknown")]))
+    assert rig.alerts() == ["alarm"]
+    assert (rig.health.state, rig.health.element) == ("alarm", "outer")
+
+
+def test_thresholds_are_set_per_sensor():
+    slow = {"topic": "vibration/slow/{bearing}", "machine": "slow", "alerts": {"on_delay_s": 60}}
+    rig = Rig(alerts={"alarm": 0.7}, sensors=[slow, {}])
+    rig.stream(signal(6, "outer"), "slow/de")
+    rig.stream(signal(6, "outer"), "pump/de")
+    assert [alert.sensor.machine for alert in rig.of(AlertChange)] == ["pump"]
+    assert rig.config.sensors[0].alerts.alarm == 0.7

@@ -1,0 +1,121 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import resample_poly
+
+from models.data.recordings import read_recording
+from models.data.simulator import Machine, Simulator
+from monitor.domain.opinions import Level
+from monitor.domain.setup import Orders, Setup
+from monitor.domain.signal import Capture
+from monitor.witnesses.examiner import examine_alone
+
+RATE_HZ = 12000
+MACHINE = Machine(gear_g=0.1, knocks_per_s=0.5)
+FAN_END = replace(MACHINE, rpm=1730, elements=8, ratio=0.2367, slip=0)  # orders within 2% of 5, 3 and 4
+TIME_S = np.arange(2 * RATE_HZ) / RATE_HZ
+
+
+def signal(fault=None, machine=MACHINE, seconds=2, severity=1.5, rate_hz=RATE_HZ):
+    return Simulator(machine, rate_hz).block(int(seconds * rate_hz), fault, severity)
+
+
+def examine(samples, machine=MACHINE, rate_hz=RATE_HZ, **setup):
+    setup = Setup(**{"orders": Orders(**machine.orders), "nominal_rpm": machine.rpm, **setup})
+    return examine_alone(Capture(samples.astype(np.float32), rate_hz, 0), setup)
+
+
+def found(*args, **keys):
+    (finding,) = examine(*args, **keys).findings
+    return finding.level, finding.element
+
+
+@pytest.mark.parametrize("error", [0.92, 1, 1.08])
+@pytest.mark.parametrize("machine", [MACHINE, FAN_END], ids=["6205", "6203"])
+@pytest.mark.parametrize("fault", ["inner", "outer", "ball", "cage"])
+def test_names_the_element_and_refines_the_speed(fault, machine, error):
+    examination = examine(signal(fault, machine), machine, nominal_rpm=error * machine.rpm)
+    assert [(each.level, each.element) for each in examination.findings] == [(Level.ALARM, fault)]
+    assert examination.indicators["shaft_rpm"] == pytest.approx(machine.rpm, rel=0.005)
+
+
+@pytest.mark.parametrize(("rpm", "rate_hz"), [(30, 4000), (300, 8000), (5900, 25600), (1797, 100000)])
+def test_slow_and_fast_shafts(rpm, rate_hz):
+    machine = replace(MACHINE, rpm=rpm, knocks_per_s=0)
+    for fault in (None, "inner"):
+        samples = signal(fault, machine, 40 * 60 / rpm, rate_hz=rate_hz)
+        assert found(samples, machine, rate_hz)[1] == fault
+
+
+def test_a_defect_that_strikes_like_clockwork_is_not_removed_as_tones():
+    assert found(signal("outer", replace(MACHINE, jitter=0))) == (Level.ALARM, "outer")
+
+
+def test_follows_a_speed_that_sweeps_by_a_tenth():
+    fine = resample_poly(signal("inner"), 4, 1)
+    progress = TIME_S / 2
+    swept = np.interp((0.95 * progress + 0.05 * progress**2) * len(fine), np.arange(len(fine)), fine)
+    assert found(swept) == (Level.ALARM, "inner")
+
+
+@pytest.mark.parametrize("error", [0.92, 1, 1.08])
+@pytest.mark.parametrize("machine", [MACHINE, FAN_END], ids=["6205", "6203"])
+@pytest.mark.parametrize(
+    "source", ["3 vanes", "4 vanes", "5 vanes", "50 Hz mains", "60 Hz mains", "other shaft"]
+)
+def test_impacts_that_are_not_a_bearings_are_no_evidence(source, machine, error):
+    number = source.split()[0]
+    hz = machine.orders["outer"] / 2 * machine.rpm / 60
+    if number.isdigit():
+        hz = int(number) * (2 if "mains" in source else machine.rpm / 60)
+    samples = signal(None, machine) * (1 + 3 * np.sin(np.pi * hz * TIME_S) ** 6)
+    assert found(samples, machine, nominal_rpm=error * machine.rpm) == (Level.HEALTHY, None)
+
+
+def test_two_tones_beating_at_a_defect_order_are_no_evidence():
+    beat_hz = MACHINE.orders["outer"] * MACHINE.rpm / 60
+    tones = np.sin(2 * np.pi * 2000 * TIME_S) + np.sin(2 * np.pi * (2000 + beat_hz) * TIME_S)
+    assert found(signal() + 0.2 * tones) == (Level.HEALTHY, None)
+
+
+def test_a_huge_knock_hides_no_defect():
+    samples = signal("outer")
+    samples[9000:9040] += 50 * np.random.default_rng(0).standard_normal(40)
+    assert found(samples) == (Level.ALARM, "outer")
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e7])
+def test_unit_and_offset_do_not_matter(scale):
+    assert found(scale * (signal("outer") + 1), unit_known=False) == (Level.ALARM, "outer")
+
+
+def test_without_geometry_impacts_warn_and_name_no_element():
+    assert found(signal("outer"), orders=None) == (Level.WARNING, None)
+    assert "bearing type or orders" in examine(signal(), orders=None).reason
+
+
+def test_only_the_given_orders_are_sought():
+    orders = Orders(outer=MACHINE.orders["outer"])
+    assert found(signal("outer"), orders=orders) == (Level.ALARM, "outer")
+
+
+def test_too_few_turns_never_pass_for_healthy():
+    examination = examine(signal(seconds=0.35))
+    assert not examination.findings
+    assert "14 shaft turns" in examination.reason
+
+
+def test_real_recordings_get_no_wrong_element_and_clear_faults_are_named(data):
+    for row in csv.DictReader((data / "records.csv").read_text().splitlines()):
+        recording = read_recording(data / row["file"], float(row["rate_hz"]), row["variable"])
+        orders = Orders(**{element: float(row[f"{element}_order"]) for element in MACHINE.orders})
+        setup = {"orders": orders, "nominal_rpm": float(row["rpm"]), "unit_known": False}
+        level, element = found(recording.samples, rate_hz=recording.rate_hz, **setup)
+        if row["condition"] == "healthy":
+            assert level == Level.HEALTHY, row["file"]
+        elif row["grade"] == "Y1" or not row["file"].startswith("cwru"):
+            assert element == row["condition"], row["file"]
+        else:
+            assert element in (row["condition"], None), row["file"]
