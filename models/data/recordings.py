@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from models.data.delimited import read_delimited
 from models.data.variables import read_mat, read_numpy, read_wav
 
 MAX_FILE_BYTES = 2**31
+BLOCK_SAMPLES = 2**20
 
 _READERS = {".mat": read_mat, ".npy": read_numpy, ".npz": read_numpy, ".wav": read_wav}
 _TIME = re.compile(
@@ -41,6 +43,12 @@ class Recording:
     rpm: float | None
     unit: str | None  # "g", to which every known unit is converted, or None
     channel: str
+    left_out: str = ""  # what the reader could not use, such as "3 gaps of 0.12 s in all", for the verdict
+
+    def blocks(self) -> Iterator[tuple[int, Samples]]:
+        """Successive blocks, each with its first sample's position in time. A jump in it is a gap."""
+        for start in range(0, len(self.samples), BLOCK_SAMPLES):
+            yield start, self.samples[start : start + BLOCK_SAMPLES]
 
 
 def read_recording(

@@ -23,7 +23,6 @@ from monitor.domain.names import SensorId
 from monitor.domain.signal import Pause
 from monitor.streams.stream import Buffers
 
-MAX_PIECE_S = 3600
 RETIRED = SensorConfig.model_construct(model="")
 
 Records = dict[str, dict[str, bytes]]  # by part, then key
@@ -37,9 +36,9 @@ class Fleet:
         self.sensors: dict[SensorId, Sensor] = {}
         self.work: Work = []
         self.events: list[Event] = []
-        self.intake = Intake(config.sensors, saved.get("intake"))
+        self.intake = Intake(config.sensors, saved.get("intake"), config.max_sensors)
         self.active: dict[SensorId, Sensor] = {}  # those with something waiting on time to pass
-        self._max_sensors, self._classifiers = config.max_sensors, classifiers
+        self._classifiers = classifiers
         self._machines: defaultdict[str, Machine] = defaultdict(Machine)
         self._changed: dict[SensorId, Sensor] = {}
         self._other_changes: list[Change] = []
@@ -52,16 +51,22 @@ class Fleet:
             else:  # it must not be left looking healthy, and its baseline waits for its return
                 self._add(name, RETIRED, state, now).retired = True
 
-    def receive(self, topic: str, payload: bytes, redelivered: bool, now: Now, lost: bool = False) -> bool:
+    def receive(
+        self,
+        topic: str,
+        payload: bytes,
+        redelivered: bool,
+        now: Now,
+        lost: bool = False,
+        retained: bool = False,
+    ) -> bool:
         """Returns whether the message can be acknowledged before the next commit.
 
         `lost` says that earlier messages on this topic were dropped.
         """
         safe = True
         try:
-            for name, source, piece in self.intake.receive(topic, payload, now.steady_s):
-                if len(piece.samples) > MAX_PIECE_S * piece.rate_hz:
-                    raise BadMessage("too_large", "it holds over an hour of signal; check its rate")
+            for name, source, piece in self.intake.receive(topic, payload, now.steady_s, retained):
                 if (sensor := self.sensors.get(name)) is None or sensor.retired:
                     sensor = self._admit(name, source, topic, now)
                 self.active[name] = self._changed[name] = sensor
@@ -114,6 +119,7 @@ class Fleet:
         if action.action == "forget":
             for sensors in self.sensors, self.active, self._changed:
                 sensors.pop(name, None)
+            self.intake.admitted.discard(name)
             self._other_changes += [(part, name.key, None) for part in PARTS]
 
     @property
@@ -132,8 +138,6 @@ class Fleet:
         self._changed, self._other_changes = {}, []
 
     def _admit(self, name: SensorId, source: SensorConfig, topic: str, now: Now) -> Sensor:
-        if name not in self.sensors and len(self.sensors) >= self._max_sensors:
-            raise BadMessage("too_many_sensors", f"there are {self._max_sensors} already; raise max_sensors")
         state = self.sensors[name].state if name in self.sensors else (Saved(), Standing(), Buffers())
         state[0].topic = topic
         return self._add(name, source, state, now)
@@ -144,4 +148,5 @@ class Fleet:
         classifier, machine = self._classifiers.get(source.model), self._machines[name.machine]
         sensor = Sensor(name, source, classifier, machine, state, self.work, self.events.append, now)
         self.sensors[name] = sensor
+        self.intake.admitted.add(name)
         return sensor

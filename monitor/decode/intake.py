@@ -6,7 +6,7 @@ commits `unsaved()`; what it has committed comes back as `saved` after a restart
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from math import isfinite
+from math import inf, isfinite
 from typing import Generic, cast
 
 import numpy as np
@@ -21,11 +21,16 @@ from monitor.domain.names import SensorId
 from monitor.domain.signal import Piece
 
 _MAX_SPEEDS = 32_768
+_MAX_PIECE_S = 3600
 _LARGEST_SAMPLE = 1e15  # no reading is this large, and sums of squares of larger ones overflow float32
 
 
 class Intake(Generic[S]):
-    def __init__(self, sources: Sequence[S], saved: Mapping[str, bytes] | None = None) -> None:
+    def __init__(
+        self, sources: Sequence[S], saved: Mapping[str, bytes] | None = None, max_sensors: float = inf
+    ) -> None:
+        self.admitted: set[SensorId] = set()  # the sensors that count towards `max_sensors`
+        self._max_sensors = max_sensors
         self._router = Router(sources)
         self.filters = self._router.filters
         self._changes: dict[str, bytes | None] = {}
@@ -36,13 +41,17 @@ class Intake(Generic[S]):
         ] = {}  # rpm and when, by topic and field
 
     @np.errstate(all="ignore")  # what overflows becomes NaN
-    def receive(self, topic: str, payload: bytes, now_s: float) -> list[tuple[SensorId, S, Piece]]:
+    def receive(
+        self, topic: str, payload: bytes, now_s: float, retained: bool = False
+    ) -> list[tuple[SensorId, S, Piece]]:
         """What this message yields: nothing for a speed, a birth or part of a burst. Raises BadMessage."""
         if len(payload) > MAX_MESSAGE_BYTES:
             raise BadMessage(
                 "too_large", f"it is over {MAX_MESSAGE_BYTES >> 20} MiB; send the burst in pieces"
             )
         destination = self._router.destination(topic)
+        if retained and not destination.rpm_fields:  # a speed is worth having even so
+            raise BadMessage("retained", "the broker kept it from earlier, so it is not live signal")
         if (routes := destination.sparkplug) is not None:
             formats = [cast(SparkplugFormat, route.source.format) for route in routes]
             messages = self._sparkplug.receive(topic, payload, formats, now_s)
@@ -70,12 +79,6 @@ class Intake(Generic[S]):
                     self._router.claim(route, sensor)
                     return route.source
         return None
-
-    def is_speed(self, topic: str) -> bool:
-        """Whether the topic carries a speed, which is worth having even from a retained message."""
-        with suppress(BadMessage):
-            return bool(self._router.destination(topic).rpm_fields)
-        return False
 
     def label(self, topic: str) -> str:
         """The topic, with + for the levels that number bursts and their parts."""
@@ -144,11 +147,18 @@ class Intake(Generic[S]):
                 raise BadMessage("no_samples", "its list of samples is empty")
             if len(samples) > MAX_SAMPLES:
                 raise BadMessage("too_large", f"it has over {MAX_SAMPLES:,} samples")
+            if len(samples) > _MAX_PIECE_S * rate_hz:
+                raise BadMessage("too_large", "it holds over an hour of signal; check its rate")
             if gain != 1.0:
                 samples *= gain
             if not isfinite(samples.dot(samples)):
                 samples[~(abs(samples) < _LARGEST_SAMPLE)] = np.nan
             sensor = self._router.sensor(route, message.machine, message.bearing, message.axis, axis)
+            if sensor not in self.admitted and len(self.admitted) >= self._max_sensors:
+                raise BadMessage(
+                    "too_many_sensors", f"there are {len(self.admitted)} already; raise max_sensors"
+                )
+            self.admitted.add(sensor)
             piece = Piece(
                 samples,
                 rate_hz,

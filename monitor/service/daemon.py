@@ -116,20 +116,17 @@ class Daemon:
         self._messages += 1
         topic = message.topic
         try:
-            if message.retained and not self._fleet.intake.is_speed(topic):
-                self._dispatch.notice(
-                    Rejection("retained", topic, "a retained signal is old, so it is not used")
-                )
-            elif self._governor.admits(topic):
+            if self._governor.admits(topic):
                 lost = topic in self._shed or (not message.id and topic in self._unheard)
                 self._shed.discard(topic)
                 self._unheard.discard(topic)
-                return self._fleet.receive(topic, message.payload, message.redelivered, clock(), lost)
-            else:
-                self._shed.add(topic)
-                self._dispatch.notice(
-                    Rejection("overload", topic, "it sends more than its share of this machine")
+                return self._fleet.receive(
+                    topic, message.payload, message.redelivered, clock(), lost, message.retained
                 )
+            self._shed.add(topic)
+            self._dispatch.notice(
+                Rejection("overload", topic, "it sends more than its share of this machine")
+            )
         except Exception as error:  # it would end the loop, and the broker would send the message again
             self._own_fault(topic, error)
         return True

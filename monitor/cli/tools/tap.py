@@ -48,8 +48,7 @@ class Tap:
     def __init__(self, config: Config) -> None:
         self.topics: dict[str, Tally] = {}
         self.sensors: dict[SensorId, Heard] = {}
-        self.intake = Intake(config.sensors)
-        self._config = config
+        self.intake = Intake(config.sensors, max_sensors=config.max_sensors)
 
     def pieces(self, link: Link, stop: Event, seconds: float) -> Iterator[tuple[SensorId, Placed]]:
         """Each piece, with whether it joins the one before, until `stop` is set or the time is up."""
@@ -89,17 +88,12 @@ class Tap:
         )
         tally.count += 1
         try:
-            if retained and not self.intake.is_speed(topic):
-                raise BadMessage("retained", "the broker kept it from earlier, so it is not live signal")
-            pieces = self.intake.receive(topic, payload, now_s)
+            pieces = self.intake.receive(topic, payload, now_s, retained)
         except BadMessage as error:
             tally.note(error.reason, str(error))
             return
         for sensor, source, piece in pieces:
             if sensor not in self.sensors:
-                if len(self.sensors) >= self._config.max_sensors:
-                    tally.note("too_many_sensors", f"max_sensors is {self._config.max_sensors}")
-                    continue
                 own = Tally()
                 self.sensors[sensor] = Heard(label, source, own, Sequence(Position(), [], own.note))
             yield from (

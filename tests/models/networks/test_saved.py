@@ -19,7 +19,7 @@ def folder(tmp_path):
 
 
 def test_reading_a_card_imports_nothing_heavy():
-    code = "import sys, models.card as c; c.load_card('mcfcnn'); assert 'numpy' not in sys.modules"
+    code = "import sys, models.base.card as c; c.load_card('mcfcnn'); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -39,5 +39,5 @@ def test_swapped_diameters_are_refused():
 
 
 def test_loading_geometry_leaves_numpy_alone():
-    code = "import sys, monitor.diagnosis.geometry; sys.exit('numpy' in sys.modules)"
+    code = "import sys, monitor.config.geometry; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -91,8 +91,9 @@ def test_two_sensors_never_share_a_name(sources, topics):
 
 def test_speed_comes_from_the_machines_own_topic_until_it_is_stale():
     intake = Intake([Source(rpm_topic="vibration/{machine}/speed", rpm_field="drive.rpm")])
-    assert intake.is_speed("vibration/pump/speed") and not intake.is_speed("vibration/pump/de")
-    assert intake.receive("vibration/pump/speed", b"1480.5", 0) == []
+    with pytest.raises(BadMessage, match="not live signal"):
+        intake.receive("vibration/pump/de", b'{"rate": 100, "samples": [1]}', 0, retained=True)
+    assert intake.receive("vibration/pump/speed", b"1480.5", 0, retained=True) == []
     assert intake.receive("vibration/mill/speed", b'{"drive": {"rpm": -990}}', 0) == []
     speeds = [first(intake, f"vibration/{machine}/de")[2].rpm for machine in ("pump", "mill", "fan")]
     assert speeds == [1480.5, 990, None]
