@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 
 from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ, UNITS, g_per_unit
 from monitor.config.fields import Section
-from monitor.config.formats import Closing, Format, Layout, NativeFormat, SparkplugFormat
+from monitor.config.formats import Closing, Format, Layout, NativeFormat, SparkplugFormat, by_axis
 from monitor.config.topics import PLACEHOLDER, Pattern
+from monitor.domain.names import SensorId
 
 MAX_NAME_CHARS = 200
 BURST_NAMES = ("burst", "part")  # placeholders that tell messages apart, not sensors
@@ -63,6 +64,19 @@ class Source(Section):
         used = [*PLACEHOLDER.findall(machine + bearing + axis), *BURST_NAMES]
         spare = [f"{{{name}}}" for name in names if name not in used]
         return "/".join(filter(None, [*spare, machine])), bearing, axis
+
+    def named_sensors(self) -> list[SensorId]:
+        """The entry's sensors, or none if a placeholder or the payload helps to name machine or bearing."""
+        machine, bearing, axis = self.name_templates()
+        stated = {key for key in ("machine", "bearing", "axis") if getattr(self.format, key, None)}
+        if PLACEHOLDER.search(machine + bearing) or stated - {"axis"}:
+            return []
+        if PLACEHOLDER.search(axis):
+            return [SensorId(machine, bearing)]
+        samples = getattr(self.format, "samples", "")
+        listed = [""] if stated else getattr(self.format, "axes", None) or by_axis(samples)
+        axes = ("/".join(dict.fromkeys(filter(None, (axis, name)))) for name in listed)
+        return [SensorId(machine, bearing, name) for name in axes]
 
     @field_validator("topic", "rpm_topic")
     @classmethod

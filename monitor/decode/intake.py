@@ -6,12 +6,14 @@ commits `unsaved()`; what it has committed comes back as `saved` after a restart
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from math import inf, isfinite
 from typing import Generic, cast
 
 import numpy as np
 
 from monitor.config.formats import Layout, SparkplugFormat
+from monitor.config.topics import Pattern
 from monitor.decode.bursts import Bursts
 from monitor.decode.message import MAX_MESSAGE_BYTES, MAX_SAMPLES, BadMessage, Message
 from monitor.decode.payloads import decode_speed, unpack
@@ -31,6 +33,7 @@ class Intake(Generic[S]):
     ) -> None:
         self.admitted: set[SensorId] = set()  # the sensors that count towards `max_sensors`
         self._max_sensors = max_sensors
+        self._sources = sources
         self._router = Router(sources)
         self.filters = self._router.filters
         self._changes: dict[str, bytes | None] = {}
@@ -71,14 +74,37 @@ class Intake(Generic[S]):
 
     def source_for(self, topic: str, sensor: SensorId) -> S | None:
         """The entry for a sensor once heard on `topic`, if one still gives it that name, which it keeps."""
+        if "+" in topic or "#" in topic:  # a filter from `expected`, which is no sender and claims no name
+            return self._expected[sensor][2] if sensor in self._expected else None
         with suppress(BadMessage):
-            destination = self._router.destination(topic)
-            for route in destination.sparkplug or filter(None, [destination.route]):
+            for route in self._router.destination(topic).routes:
                 names = zip(sensor, route.names, strict=True)
                 if all(f"{name}/".startswith(f"{start}/") for name, start in names if start):
                     self._router.claim(route, sensor)
                     return route.source
         return None
+
+    def expected(self) -> list[tuple[SensorId, str, S]]:
+        """The sensors that the config names outright, each with its topic, as a filter, and its entry.
+
+        An empty axis means that the entry lists none, so messages may name any. An entry whose messages
+        all go to an earlier one is left out.
+        """
+        return list(self._expected.values())
+
+    @cached_property
+    def _expected(self) -> dict[SensorId, tuple[SensorId, str, S]]:
+        found: dict[SensorId, tuple[SensorId, str, S]] = {}
+        for source in self._sources:
+            if not (sensors := source.named_sensors()):
+                continue
+            topic = Pattern(source.topic).filter
+            with suppress(BadMessage):
+                destination = self._router.destination(topic)
+                if any(route.source is source for route in destination.routes):
+                    for sensor in sensors:
+                        found.setdefault(sensor, (sensor, topic, source))
+        return found
 
     def label(self, topic: str) -> str:
         """The topic, with + for the levels that number bursts and their parts."""

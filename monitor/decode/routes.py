@@ -40,6 +40,10 @@ class Destination(Generic[S]):
     rpm_fields: set[str] = field(default_factory=set)
     sparkplug: list[Route[S]] | None = None  # empty for a followed node's other devices
 
+    @property
+    def routes(self) -> list[Route[S]]:
+        return self.sparkplug or ([self.route] if self.route else [])
+
 
 class Router(Generic[S]):
     def __init__(self, sources: Sequence[S]) -> None:

@@ -89,6 +89,36 @@ def test_two_sensors_never_share_a_name(sources, topics):
         assert first(each, topics[0])
 
 
+def test_sensors_named_outright_are_expected_under_the_names_that_they_arrive_with():
+    def entry(topic, bearing, **format):
+        format = format and {"type": "json", "rate": "rate", **format}
+        return Source(
+            topic=topic, machine="m", bearing=bearing, unit="g", format=format or {"type": "native"}
+        )
+
+    sources = [
+        entry("a", "native"),
+        entry("b/+", "listed", samples={"x": "samples", "y": "samples"}),
+        entry("c", "woven", samples="samples", axes=["z"]),
+        entry("d/{axis}", "any-axis"),
+        entry("b/1", "shadowed"),
+        entry("e/{site}", "spare-placeholder"),
+        entry("f", "from-payload", samples="samples", machine="id"),
+        Source(),
+    ]
+    intake = Intake(sources)
+    assert intake.expected() == [
+        (("m", "native", ""), "a", sources[0]),
+        (("m", "listed", "x"), "b/+", sources[1]),
+        (("m", "listed", "y"), "b/+", sources[1]),
+        (("m", "woven", "z"), "c", sources[2]),
+        (("m", "any-axis", ""), "d/+", sources[3]),
+    ]
+    assert all(intake.source_for(topic, sensor) is source for sensor, topic, source in intake.expected())
+    heard = [sensor for topic in ("a", "b/1", "c") for sensor, _, _ in intake.receive(topic, MESSAGE, 0)]
+    assert heard == [sensor for sensor, _, _ in intake.expected()[:4]]
+
+
 def test_speed_comes_from_the_machines_own_topic_until_it_is_stale():
     intake = Intake([Source(rpm_topic="vibration/{machine}/speed", rpm_field="drive.rpm")])
     with pytest.raises(BadMessage, match="not live signal"):
