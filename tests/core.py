@@ -8,11 +8,12 @@ import numpy as np
 from models.base.card import Card
 from models.runtime.classifier import Predictions
 from monitor.config.schema import Config
-from monitor.core.fleet import Fleet
+from monitor.decode.native import encode_binary
 from monitor.domain.clock import Now
-from monitor.domain.events import Action, AlertChange, Health, Notice, Prediction
+from monitor.domain.events import Action, AlertChange, Notice, Prediction
 from monitor.domain.names import SensorId
-from monitor.service.batching import Batcher
+from monitor.domain.signal import Piece
+from monitor.service.pipeline import Pipeline
 
 RATE = 12_000
 EPOCH = 1_767_225_600
@@ -54,64 +55,72 @@ def window_count(samples):
 
 
 class Rig:
-    def __init__(self, classifier=None, **config):
-        self.classifier = classifier or OffsetClassifier()
-        self.elapsed_s, self.events, self.sent = 0.0, [], defaultdict(int)
-        self.saved = defaultdict(dict)
+    """With `classifier=None`, no windows are cut."""
+
+    def __init__(self, classifier=OffsetClassifier(), saved=None, **config):  # noqa: B008  (it holds no state)
+        self.classifier = classifier
+        self.elapsed_s, self.clock_off_s, self.events, self.sent = 0.0, 0, [], defaultdict(int)
+        self.saved = saved or defaultdict(dict)
         self.start(**config)
 
     def start(self, **config):
         """As a new process would, from what was committed."""
         self.config = Config.model_validate({"model": "none", **config})
-        self.fleet = Fleet(self.config, {"none": self.classifier}, self.saved, self.now)
-        self.batcher = Batcher(self.config.inference, on_error=self.fail)
-        self.batcher.fit({"none": self.classifier})
+        classifiers = {"none": self.classifier} if self.classifier else {}
+        self.pipeline = Pipeline(self.config, classifiers, self.saved, self.now)
 
-    def fail(self, sensor, error):
-        raise error
+    def reload(self, **config):
+        self.pipeline.pause()
+        self.commit(whole=True)
+        self.start(**config)
+
+    @property
+    def fleet(self):
+        return self.pipeline.fleet
 
     @property
     def now(self):
-        return Now(self.elapsed_s, int((EPOCH + self.elapsed_s) * 1e9))
+        return Now(self.elapsed_s, int((EPOCH + self.elapsed_s + self.clock_off_s) * 1e9))
 
     def receive(self, payload, name="pump/de", redelivered=False):
-        return self.fleet.receive(f"vibration/{name}", payload, redelivered, self.now)
+        return self.pipeline.feed(f"vibration/{name}", payload, self.now, redelivered)
 
-    def stream(self, samples, name="pump/de", rate=RATE, **fields):
+    def stream(self, samples, name="pump/de", rate=RATE, size=1024, rpm=None):
         """In real time, continuing the stream."""
-        for start in range(0, len(samples), 1024):
-            block, time = samples[start : start + 1024], EPOCH + self.elapsed_s
+        for start in range(0, len(samples), size):
+            block, time_ns = samples[start : start + size], EPOCH * 10**9 + round(self.elapsed_s * 1e9)
             self.elapsed_s += len(block) / rate
-            self.receive(message(block, rate, index=self.sent[name], time=time, **fields), name)
+            self.receive(encode_binary(Piece(block, rate, time_ns, self.sent[name], rpm)), name)
             self.sent[name] += len(block)
+            self.pipeline.pump(self.now)
         self.commit()
 
-    def burst(self, samples, name="pump/de", then_s=3600):
-        time = EPOCH + self.elapsed_s
-        safe = self.receive(message(samples, time=time, burst=str(time), total=len(samples)), name)
-        self.wait(then_s)
+    def burst(self, samples, name="pump/de", then_s=3600, rate=RATE, rpm=None, ago_s=0):
+        time_ns = EPOCH * 10**9 + round((self.elapsed_s - ago_s) * 1e9)
+        piece = Piece(samples, rate, time_ns, rpm=rpm)
+        safe = self.receive(encode_binary(piece, burst=str(time_ns), total=len(samples)), name)
+        self.wait(then_s, steps=4)
         return safe
 
-    def wait(self, seconds, listening=True):
-        for _ in range(20):
-            self.elapsed_s += seconds / 20
-            self.fleet.tick(self.now, listening)
-            self.batcher.drain(self.fleet.work, self.elapsed_s)
-            self.fleet.watch(self.now, 1e6 * listening)
+    def wait(self, seconds, listening=True, steps=20):
+        for _ in range(steps):
+            self.elapsed_s += seconds / steps
+            self.pipeline.tick(self.now, listening)
+            self.pipeline.watch(self.now, 1e6 * listening)
         self.commit()
 
     def act(self, name, **fields):
-        self.fleet.act(Action(PUMP, self.now.unix_ns, name, **fields))
+        self.pipeline.act(Action(PUMP, self.now.unix_ns, name, **fields), self.now)
         self.commit()
 
     def commit(self, whole=False):
-        self.batcher.drain(self.fleet.work, self.elapsed_s)
-        for part, key, value in self.fleet.changes(whole):
+        events, changes = self.pipeline.take(self.now, whole)
+        for part, key, value in changes:
             self.saved[part][key] = value
             if value is None:
                 del self.saved[part][key]
-        self.events += self.fleet.events
-        self.fleet.events.clear()
+        self.events += events
+        assert not [each for each in events if isinstance(each, Notice) and each.reason == "internal_error"]
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -121,7 +130,7 @@ class Rig:
 
     @property
     def health(self):
-        return max(self.of(Health), key=lambda health: health.time_ns)
+        return self.fleet.healths()[PUMP]
 
     @property
     def windows(self):

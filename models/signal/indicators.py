@@ -8,14 +8,13 @@ from msgspec import Struct
 from scipy import fft
 
 from models.base.arrays import Samples
-from models.signal.envelope import hann
+from models.signal.tones import Spectrum, Tone
 
 BLOCKS = 8  # "typical" values are medians over the blocks of a capture, so that a knock doesn't move them
 MIN_SAMPLES = 16 * BLOCKS
-MOST_SAMPLES = 2**22  # of a longer recording, only the first are measured
 ENVELOPE_EDGE_HZ = 2000  # or an eighth of the sample rate, where that is lower
-VELOCITY_TOP_HZ = 1000  # ISO 20816-3
-G_MM_S2 = 9806.65
+FLAT_BLOCK = 64  # samples; fewer may be equal by chance
+ROUNDING = 1e-13  # the power that float32 leaves of a constant, relative to the capture's range
 TINY = 1e-20
 
 
@@ -27,8 +26,13 @@ class Indicators(Struct, frozen=True):
     kurtosis: float  # 3 for Gaussian noise
     typical_rms: float
     typical_kurtosis: float
+    step_kurtosis: float  # typical, of the steps between samples, in which strong tones hide no impacts
     envelope: float  # typical RMS of the band in which impacts ring
-    white: bool  # as a sensor's own noise is, and a turning machine's is not
+    velocity: float  # RMS in mm/s, if the unit is g
+    whole_band: bool  # the capture is long and fast enough to hold the velocity's whole band
+    tones: list[Tone]
+    hum: Tone
+    white: bool
     has_flat_block: bool
 
     @property
@@ -38,50 +42,54 @@ class Indicators(Struct, frozen=True):
         return [20 * math.log10(value) for value in values]
 
     def fields(self, unit_known: bool) -> dict[str, float]:
+        """By their names in InfluxDB."""
         unit = "_g" if unit_known else ""
-        levels = {f"rms{unit}": self.rms, f"peak{unit}": self.peak, f"envelope{unit}": self.envelope}
-        return {**levels, "crest": self.peak / self.rms, "kurtosis": self.kurtosis}
+        fields = {f"rms{unit}": self.rms, f"peak{unit}": self.peak, f"envelope{unit}": self.envelope}
+        if unit_known and self.whole_band:
+            fields["velocity_mm_s"] = self.velocity
+        return {**fields, "crest": self.peak / self.rms, "kurtosis": self.kurtosis}
 
 
-def measure(samples: Samples, rate_hz: float, peak_to_peak: float) -> Indicators:
+def measure(samples: Samples, rate_hz: float, peak_to_peak: float, velocity_low_hz: float) -> Indicators:
     """Of at least MIN_SAMPLES finite samples that are not all equal. A few at the end may be left out."""
-    width = fft.prev_fast_len(min(len(samples), MOST_SAMPLES) // BLOCKS, real=True)
-    blocks = samples[: BLOCKS * width].reshape(BLOCKS, width)
-    blocks = blocks - blocks.mean()
-    blocks *= np.float32(1 / peak_to_peak)  # keeps fourth powers within float32, in any unit
-    squares = np.square(blocks)
-    second, fourth = (
-        (np.vecdot(blocks, blocks) / width).tolist(),
-        (np.vecdot(squares, squares) / width).tolist(),
-    )
+    width = fft.prev_fast_len(len(samples) // BLOCKS, real=True)
+    signal = samples[: BLOCKS * width] - samples[: BLOCKS * width].mean()
+    signal *= np.float32(1 / peak_to_peak)  # keeps fourth powers within float32, in any unit
+    blocks = signal.reshape(BLOCKS, width)
+    second, fourth, highest = _moments(blocks)
+    step_second, step_fourth, _ = _moments(blocks[:, 1:] - blocks[:, :-1])
     spectra = fft.rfft(blocks).view(np.float32)
-    bands = np.square(spectra, out=spectra) @ _band_sums(width, rate_hz)
-    _, envelope, *slices = np.sort(bands, axis=0)[BLOCKS // 2].tolist()
+    whole, envelopes = (np.square(spectra, out=spectra) @ _band_sums(width, rate_hz)).T.tolist()
+    spectrum = Spectrum.of(signal, rate_hz)
+    velocity, whole_band = spectrum.velocity(velocity_low_hz)
+    hum_hz, hum = spectrum.hum()
     power = sum(second) / BLOCKS + TINY
     return Indicators(
         rms=peak_to_peak * math.sqrt(power),
-        peak=peak_to_peak * math.sqrt(squares.max()),
+        peak=peak_to_peak * math.sqrt(highest),
         kurtosis=sum(fourth) / BLOCKS / power**2,
         typical_rms=peak_to_peak * math.sqrt(_median(second) + TINY),
-        typical_kurtosis=_median([m4 / (m2 + TINY) ** 2 for m2, m4 in zip(second, fourth, strict=True)]),
-        envelope=peak_to_peak * math.sqrt(envelope + TINY),
-        white=max(slices) < (1.5 + 12 / math.sqrt(width)) * min(slices),  # short blocks scatter more
-        has_flat_block=width >= 64 and bool(bands[:, 0].min() < 1e-13),  # only rounding is left
+        typical_kurtosis=_typical_kurtosis(second, fourth),
+        step_kurtosis=_typical_kurtosis(step_second, step_fourth),
+        envelope=peak_to_peak * math.sqrt(_median(envelopes) + TINY),
+        velocity=peak_to_peak * velocity,
+        whole_band=whole_band,
+        tones=[(hz, peak_to_peak * rms) for hz, rms in spectrum.tones()],
+        hum=(hum_hz, peak_to_peak * hum),
+        white=spectrum.is_white(),
+        has_flat_block=width >= FLAT_BLOCK and min(whole) < ROUNDING,
     )
 
 
-def velocity_mm_s(samples_g: Samples, rate_hz: float, low_hz: float) -> float | None:
-    """RMS velocity from `low_hz` to 1 kHz; None if the capture doesn't hold that whole band."""
-    if rate_hz < 2.2 * VELOCITY_TOP_HZ or len(samples_g) < 2 * rate_hz / low_hz:
-        return None
-    count: int = fft.prev_fast_len(min(len(samples_g), MOST_SAMPLES), real=True)
-    signal = samples_g[:count] - samples_g[:count].mean()
-    signal *= hann(count)
-    bin_hz = rate_hz / count
-    first, last = math.ceil(low_hz / bin_hz), int(VELOCITY_TOP_HZ / bin_hz)
-    lines = fft.rfft(signal, overwrite_x=True)[first : last + 1] / np.arange(first, last + 1)
-    power = 2 * float(np.vdot(lines, lines).real) / count**2 / 0.375  # a Hann window keeps 3/8 of the power
-    return G_MM_S2 * math.sqrt(power) / (2 * math.pi * bin_hz)
+def _moments(blocks: Samples) -> tuple[list[float], list[float], float]:
+    """Each block's mean square and mean fourth power, and the highest square of all."""
+    squares, width = np.square(blocks), blocks.shape[1]
+    second, fourth = np.vecdot(blocks, blocks) / width, np.vecdot(squares, squares) / width
+    return second.tolist(), fourth.tolist(), float(squares.max())
+
+
+def _typical_kurtosis(second: list[float], fourth: list[float]) -> float:
+    return _median([m4 / (m2 + TINY) ** 2 for m2, m4 in zip(second, fourth, strict=True)])
 
 
 def _median(values: list[float]) -> float:
@@ -90,11 +98,9 @@ def _median(values: list[float]) -> float:
 
 @lru_cache(maxsize=8)
 def _band_sums(width: int, rate_hz: float) -> Samples:
-    """Sums a block's squared spectrum (real and imaginary parts in turn) into the power of each band.
+    """Sums a block's squared spectrum (real and imaginary parts in turn) into the power of two bands.
 
-    The bands: all but the mean; the envelope's; three equal slices clear of hum and the anti-alias filter.
+    The first is all but the mean, and the second is the envelope's.
     """
     cycles = np.repeat(fft.rfftfreq(width), 2)[:, None]
-    lows = np.array([TINY, min(1 / 8, ENVELOPE_EDGE_HZ / rate_hz), 0.05, 0.15, 0.25])
-    highs = np.array([1, 1, 0.15, 0.25, 0.35])
-    return ((cycles >= lows) & (cycles < highs)) * np.float32(2 / width**2)
+    return (cycles >= np.array([TINY, min(1 / 8, ENVELOPE_EDGE_HZ / rate_hz)])) * np.float32(2 / width**2)

@@ -60,3 +60,4 @@ class NotifyConfig(Section):
 class StorageConfig(Section):
     outbox_mb: float = Field(1024, gt=0)
     waveforms_mb: float = Field(512, ge=0)
+    history_mb: float = Field(512, gt=0)

@@ -50,6 +50,19 @@ class Source(Section):
         """What turns a message's numbers into g."""
         return (self.scale or 1.0) * (g_per_unit(self.unit or "g") or 1.0)
 
+    def meaning(self, axis: str) -> str:
+        """All that decides what the samples of an axis stand for. Levels under two meanings can't be compared."""
+        format = self.format
+        place = by_axis(getattr(format, "samples", "")).get(axis, "")
+        packing = (getattr(format, key, None) or "" for key in ("dtype", "axes", "scale"))
+        swapped = getattr(format, "byte_order", "") == "big"
+        return " ".join(
+            map(
+                str,
+                (f"{self.gain:.6g} g" if self.unit_known else "counts", place, *packing, "swapped" * swapped),
+            )
+        ).strip()
+
     @property
     def closing(self) -> Closing | None:
         return self.format.closing if isinstance(self.format, Layout) else None

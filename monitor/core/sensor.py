@@ -1,130 +1,128 @@
-"""One sensor: its stream, its bearing, and what is saved of them.
+"""One sensor: its stream, its judge and its bearing. Pieces become jobs, and their results become events."""
 
-Cuts leave through `work`, are classified outside, and come back through `absorb` in the same order. A saved
-state is consistent only when all of them have come back.
-"""
-
+import traceback
 from collections.abc import Callable, Iterator
 
 import msgspec
-from msgspec import Struct, field
 
-from models.runtime.classifier import Classifier
+from models.base.card import Card
 from monitor.config.schema import SensorConfig
-from monitor.core.bearing import Bearing, Standing, Tally
-from monitor.core.verdict import Machine
+from monitor.core.bearing import Bearing
+from monitor.core.inspection import Inspection, Screening
+from monitor.core.jobs import Examine, Job, Measured, Result
+from monitor.core.judge import Judge
+from monitor.core.machine import Machine
+from monitor.core.records import Parts
+from monitor.core.summary import Summary
 from monitor.domain.clock import SECOND_NS, Now
-from monitor.domain.events import Event, Notice
+from monitor.domain.events import Event, LateCapture, Notice
 from monitor.domain.names import SensorId
-from monitor.domain.signal import Capture, Cut, Piece, Window
-from monitor.streams.stream import Buffers, Progress, Stream
+from monitor.domain.signal import Capture, Cut, Pause, Piece, Scores, Window
+from monitor.streams.cadence import FIRST_BURST_S
+from monitor.streams.stream import Stream
 
-PARTS = ("position", "standing", "buffers")
 UNSAVED_S = 1.5  # of acknowledged signal; with a part window, what a crash can lose stays under 2 s
-NOTED = ("bad_clock", "clock_jump", "rate_mismatch")
+NOTED = ("bad_clock", "clock_jump", "rate_mismatch", "late", "new_baseline", "bad_record")
 NOTE_S = 600
 RECONNECT_S = 60  # what a sensor may need to find the broker again
-
-Work = list[tuple["Sensor", Cut]]
-
-
-class Saved(Struct):
-    topic: str = ""  # finds its config again
-    heard_ns: int = 0
-    progress: Progress = field(default_factory=Progress)
-    tally: Tally = field(default_factory=Tally)
-
-
-def decode_parts(parts: dict[str, bytes]) -> tuple[Saved, Standing, Buffers]:
-    def decode(part: str) -> bytes:
-        return parts.get(part) or msgspec.msgpack.encode({})
-
-    return (
-        msgspec.msgpack.decode(decode("position"), type=Saved),
-        msgspec.msgpack.decode(decode("standing"), type=Standing),
-        msgspec.msgpack.decode(decode("buffers"), type=Buffers),
-    )
+AHEAD_NS = 60 * SECOND_NS  # signal dated further ahead of our clock can't make live signal late
+UNHEARD = "it has sent nothing yet; check its power, link and topic"
+RETIRED = "it is no longer in the config; `forget` removes it"
+UNREAD = "its stored record could not be read, and it has not sent since"
+FAILED = Measured(
+    Inspection(None, Screening("unknown", "examining it failed; see `internal_error` in the log"))
+)
 
 
 class Sensor:
     def __init__(
         self,
         name: SensorId,
-        config: SensorConfig,
-        classifier: Classifier | None,
+        config: SensorConfig | None,
+        card: Card | None,
         machine: Machine,
-        state: tuple[Saved, Standing, Buffers],
-        work: Work,
+        parts: Parts,
         emit: Callable[[Event], None],
         now: Now,
     ) -> None:
-        self._saved, standing, buffers = self.state = state
-        self.name, self.config, self.classifier = name, config, classifier
-        self._work, self._emit = work, emit
-        card = classifier.card if classifier else None
-        self.stream = Stream(config, card, self._saved.progress, buffers, self._notice)
-        self.bearing = Bearing(name, config, card, machine, self._saved.tally, standing, emit)
+        """With no `config`, it is retired: no entry covers it, and its baseline waits for its return."""
+        self.name, self.parts, self.retired = name, parts, config is None
+        self.config = config = config or SensorConfig.model_construct(model="")
+        self._card, self._emit, self._record = card, emit, parts.sensor
+        self._hop_s = config.hop / card.sample_rate_hz if card else 0.0
+        away_s = max(0, now.unix_ns - parts.sensor.heard_ns) / SECOND_NS if parts.sensor.heard_ns else 0
+        self._heard_s = now.steady_s - away_s
+        self._note = ""
+        self._note_until_s: float | None = None
+        self._late_s = 0.0  # how far behind its signal is, if only late signal has come since it was heard
+        self.stream = Stream(config, card, parts.sensor.stream, parts.buffers, self.notice)
+        self._judge = Judge(config, card, parts.bearing.judge, self.notice)
+        if not self.retired:
+            self._judge.mean(config.meaning(name.axis))
+        self.bearing = Bearing(name, self._judge, machine, parts.bearing, emit)
         self.streamed_s = 0.0  # of signal since starting, not counting bursts
-        self.retired = False  # no entry of the config covers it any more
         self.lost = False  # messages may have been lost since the last one
-        self._credit = 1.0
         self._unsaved_s = 0.0
-        self._buffers_saved = bool(buffers.run or buffers.held)
-        away_s = max(0, now.unix_ns - self._saved.heard_ns) / SECOND_NS if self._saved.heard_ns else 0
-        self._heard_s = self._noted_s = now.steady_s - away_s
+        self._buffers_saved = bool(parts.buffers.run or parts.buffers.held)
 
-    def receive(self, piece: Piece, redelivered: bool, now: Now) -> bool:
-        """Returns whether the message can be acknowledged before the next commit."""
+    @property
+    def must_commit(self) -> bool:
+        """Whether its latest message may be acknowledged only after the next commit."""
+        return self._unsaved_s > UNSAVED_S or self.stream.precious
+
+    def feed(self, piece: Piece, redelivered: bool, now: Now) -> list[Job]:
         if self.lost and not redelivered:
             piece.after_gap, self.lost = True, False
-        self._queue(self.stream.push(piece, redelivered, now), now)
-        cadence, piece_s = self._saved.progress.cadence, len(piece.samples) / piece.rate_hz
-        self.streamed_s += piece_s if cadence.streams else 0
+        self._record.unheard = False
+        cuts = self.stream.push(piece, redelivered, now)
+        piece_s = len(piece.samples) / piece.rate_hz
+        self.streamed_s += piece_s if self._record.stream.cadence.streams else 0
         self._unsaved_s += piece_s
-        return self._unsaved_s <= UNSAVED_S and not piece.whole_burst and not self.stream.precious
+        return self._jobs(cuts, now)
 
-    def tick(self, now: Now, listening: bool) -> bool:
-        """Returns whether anything came of it."""
-        cuts = self.stream.tick(now, listening)
-        self._queue(cuts, now)
-        return bool(cuts)
+    def tick(self, now: Now, listening: bool) -> list[Job]:
+        return self._jobs(self.stream.tick(now, listening), now)
+
+    def apply(self, job: Job, result: Result) -> None:
+        task = job.task
+        if isinstance(result, Exception):
+            self.notice("internal_error", "".join(traceback.format_exception(result, limit=-5)))
+        if isinstance(task, Window):
+            self._see_window(task, result if isinstance(result, list) else None)
+        elif isinstance(task, Pause):
+            self._summarise()
+            self.bearing.pause()
+        elif not task.late:
+            self.bearing.note = self._note
+            self.bearing.see_capture(task.capture, result if isinstance(result, Measured) else FAILED)
+        elif isinstance(result, Measured) and result.seen.now:
+            self._emit(
+                LateCapture(self.name, task.capture.end_ns, result.seen.now.fields(task.setup.unit_known))
+            )
 
     def watch(self, now: Now, listened_s: float) -> None:
         """The sensor is blamed for a silence only after we have been able to hear it for a while."""
-        if self.bearing.note and now.steady_s - self._noted_s > NOTE_S:
-            self.bearing.note = ""
-        limit_s, silent = self.stream.no_data_after_s, ""
-        if now.steady_s - self._heard_s > limit_s:
-            limit = f"{limit_s:.0f} s" if limit_s < 3600 else f"{limit_s / 3600:.1f} h"
-            silent = f"no usable signal for over {limit}"
+        self._note_until_s = self._note_until_s or now.steady_s + NOTE_S
+        self.bearing.note = self._note = self._note if now.steady_s < self._note_until_s else ""
+        limit_s = self.stream.no_data_after_s
+        overdue = now.steady_s - self._heard_s > limit_s
+        blamed = overdue and listened_s >= min(limit_s, max(RECONNECT_S, limit_s / 2))
         if self.retired:
-            silent, listened_s = "it is no longer in the config; `forget` removes it", 0
-        self.bearing.watch(now.unix_ns, silent, listened_s >= min(limit_s, max(RECONNECT_S, limit_s / 2)))
-
-    def takes_turn(self, share: float) -> bool:
-        """Picks an even `share` of this sensor's windows, starting with the first after a pause."""
-        self._credit += share
-        turn = self._credit >= 1
-        self._credit -= turn
-        return turn
-
-    def absorb(self, cut: Cut) -> None:
-        if isinstance(cut, Window):
-            self.bearing.see_window(cut)
-        elif isinstance(cut, Capture):
-            self.bearing.see_capture(cut)
+            self.bearing.watch(now, RETIRED if self._record.topic else UNREAD, blamed=False)
+        elif self._record.unheard:
+            self.bearing.watch(now, UNHEARD, listened_s >= (self.config.no_data_after_s or FIRST_BURST_S))
         else:
-            self.bearing.pause()
-            self._credit = 1.0
+            cause = ", only signal dated before its newest; set its clock" if self._late_s else ""
+            self.bearing.watch(now, f"no usable signal for over {_span(limit_s)}{cause}" * overdue, blamed)
 
     def changes(self, whole: bool) -> Iterator[tuple[str, bytes | None]]:
         """The parts to write, or as None to delete. With `whole`, a restart loses nothing at all."""
         encode = msgspec.msgpack.encode
         self._unsaved_s = 0.0
-        yield "position", encode(self._saved)
+        yield "sensor", encode(self._record)
         if whole or self.bearing.unsaved:
             self.bearing.unsaved = False
-            yield "standing", encode(self.bearing.standing)
+            yield "bearing", encode(self.bearing.record)
         if whole or self.stream.precious:
             self._buffers_saved = True
             yield "buffers", encode(self.stream.buffers)
@@ -132,13 +130,54 @@ class Sensor:
             self._buffers_saved = False
             yield "buffers", None
 
-    def _queue(self, cuts: list[Cut], now: Now) -> None:
-        for cut in cuts:
-            self._work.append((self, cut))
-            if isinstance(cut, (Window, Capture)):  # pieces that never add up to either are no sign of life
-                self._heard_s, self._saved.heard_ns = now.steady_s, now.unix_ns
-
-    def _notice(self, reason: str, detail: str) -> None:
+    def notice(self, reason: str, detail: str) -> None:
         if reason in NOTED:
-            self.bearing.note, self._noted_s = detail, self._heard_s
+            self._note, self._note_until_s = detail, None
         self._emit(Notice(reason, str(self.name), detail))
+
+    def _jobs(self, cuts: list[Cut], now: Now) -> list[Job]:
+        record, model, jobs = self._record, self.config.model, []
+        for cut in cuts:
+            if isinstance(cut, Pause):
+                jobs.append(Job(self.name, cut, model))
+                continue
+            newest_ns = (
+                record.newest_ns if record.newest_ns <= now.unix_ns + AHEAD_NS else now.unix_ns - AHEAD_NS
+            )
+            self._late_s = max(0, newest_ns - cut.time_ns) / SECOND_NS
+            if not self._late_s:  # pieces that never add up to a window or a capture are no sign of life
+                self._heard_s, record.heard_ns = now.steady_s, now.unix_ns
+            if isinstance(cut, Window):
+                cut.late = bool(self._late_s)
+            jobs.append(Job(self.name, cut if isinstance(cut, Window) else self._examine(cut), model))
+        return jobs
+
+    def _examine(self, capture: Capture) -> Examine:
+        if self._late_s:
+            self.notice(
+                "late", f"signal dated {_span(self._late_s)} before its newest was recorded, but not judged"
+            )
+            return Examine(capture, self.config.setup, {}, late=True)
+        self._record.newest_ns = capture.time_ns
+        return self._judge.plan(capture)
+
+    def _see_window(self, window: Window, scores: Scores | None) -> None:
+        summary = self._record.summary
+        summary.add(window.time_ns, scores)
+        if (summary.windows + summary.skipped) * self._hop_s >= self.config.prediction_every_s:
+            self._summarise()
+        if not window.late:
+            if scores:
+                self._judge.see_window(window.time_ns, scores)
+            if self.bearing.record.silent:
+                self.bearing.end_silence(window.time_ns)
+
+    def _summarise(self) -> None:
+        summary = self._record.summary
+        if self._card and (summary.windows or summary.skipped):
+            self._emit(summary.prediction(self.name, self._card))
+            self._record.summary = Summary()
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 3600 else f"{seconds / 3600:.1f} h"

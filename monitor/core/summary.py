@@ -7,7 +7,7 @@ from msgspec import Struct
 from models.base.card import Card
 from monitor.domain.events import Prediction
 from monitor.domain.names import SensorId
-from monitor.domain.signal import Window
+from monitor.domain.signal import Scores
 
 
 class Summary(Struct):
@@ -16,24 +16,21 @@ class Summary(Struct):
     skipped: int = 0
     total: list[float] = []
 
-    @property
-    def mean(self) -> list[float]:
-        return [score / self.windows for score in self.total]
-
-    def add(self, window: Window) -> None:
+    def add(self, time_ns: int, scores: Scores | None) -> None:
         if not self.windows and not self.skipped:
-            self.time_ns = window.time_ns
-        if window.scores is None:
+            self.time_ns = time_ns
+        if scores is None:
             self.skipped += 1
         else:
-            self.total = list(map(add, self.total, window.scores)) if self.windows else window.scores
+            self.total = list(map(add, self.total, scores)) if self.windows else scores
             self.windows += 1
 
-    def label(self, card: Card) -> tuple[str, float]:
+    def label(self, card: Card | None) -> tuple[str, float]:
         """The label with the highest mean score. For `unknown`, that is the share of windows abstained on."""
-        if not self.windows:
+        if not (card and self.windows):
             return "unknown", 0.0
-        return max(zip((*card.labels, "unknown"), self.mean, strict=False), key=itemgetter(1))
+        label, total = max(zip((*card.labels, "unknown"), self.total, strict=False), key=itemgetter(1))
+        return label, total / self.windows
 
     def prediction(self, sensor: SensorId, card: Card) -> Prediction:
         counts = self.windows, self.skipped

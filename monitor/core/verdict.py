@@ -1,60 +1,91 @@
-"""One verdict from the witnesses. The worst sets the level; defect evidence names the element first."""
+"""One verdict from what the witnesses say. The first of these that applies is the state:
 
-from msgspec import Struct
+1. the signal can't be judged: `stopped`, `sensor_fault` or `unknown`;
+2. a confirmed level stands: `warning` or `alarm`;
+3. something is unexplained, or awaits confirmation: `unknown`;
+4. a witness that could have seen a fault sees none: `healthy`;
+5. otherwise `unknown`.
+"""
 
-from monitor.domain.events import State
-from monitor.domain.names import Element
-from monitor.domain.opinions import Examination, Finding, Level, Witness
+from typing import NamedTuple
 
-WITNESS_NAMES: dict[Witness, str] = {  # in the order in which they are believed
-    "evidence": "Defect evidence",
-    "classifier": "Classifier",
-    "history": "History",
-    "zone": "Velocity zone",
-}
-LEVEL_STATES: dict[Level, State] = {Level.HEALTHY: "healthy", Level.WARNING: "warning", Level.ALARM: "alarm"}
-NOT_EXAMINED = Examination("running", "waiting for enough signal", (), {})
+from monitor.core.hold import Hold
+from monitor.core.inspection import Screening
+from monitor.domain.opinions import Abstention, Level, Opinion, State, Verdict
 
-
-class Verdict(Struct, frozen=True):
-    state: State
-    reason: str
-    element: Element | None = None
-    level: Level | None = None  # of the bearing, even when stopped; None while no witness can judge
-    witness: Witness | None = None  # which set the level
+NOT_YET = "waiting for enough signal"
+LEVEL_STATES: dict[Level, State] = {Level.WARNING: "warning", Level.ALARM: "alarm"}
 
 
-def verdict_of(examination: Examination, classifier: Finding | None) -> Verdict:
-    findings = [*examination.findings, *filter(None, [classifier])]
-    findings.sort(key=lambda finding: list(WITNESS_NAMES).index(finding.witness))
-    raised = [finding for finding in findings if finding.level]
-    element = next((finding.element for finding in raised if finding.element), None)
-    telling = sorted(raised, key=lambda finding: -finding.level) or findings
-    reason = "; ".join(f"{WITNESS_NAMES[finding.witness]}: {finding.reason}" for finding in telling)
-    level, witness = (telling[0].level, telling[0].witness) if telling else (None, None)
-    if examination.condition != "running":
-        reason = f"{examination.reason}; still open: {reason}" if raised else examination.reason
-        return Verdict(examination.condition, reason, element, level, witness)
-    if level is None:
-        return Verdict("unknown", examination.reason)
-    return Verdict(LEVEL_STATES[level], reason, element, level, witness)
+class Testimony(NamedTuple):
+    """Where one witness stands on the latest capture."""
+
+    name: str
+    title: str
+    vouches: bool
+    said: Opinion | Abstention
+    hold: Hold
+    withheld: str  # why its milder opinion does not lower its level
+
+    @property
+    def unchecked(self) -> str:
+        return self.said.reason if isinstance(self.said, Abstention) else self.said.partial
+
+    @property
+    def level(self) -> Level:
+        return self.said.level if isinstance(self.said, Opinion) else Level.HEALTHY
+
+    @property
+    def why_in_doubt(self) -> str:
+        return (
+            f"{self.title}: {self.said.reason}{', not yet confirmed' if self.level > self.hold.level else ''}"
+        )
 
 
-class Machine:
-    """A fault shakes the whole machine. Its likeliest source is the bearing that shows it most strongly."""
+def doubts(testimonies: list[Testimony]) -> list[Testimony]:
+    """Those that see more than is confirmed, or something unexplained that has not proved steady."""
+    opinions = [(each, each.said) for each in testimonies if isinstance(each.said, Opinion)]
+    steady = any(said.steady for _, said in opinions)
+    return [
+        each for each, said in opinions if said.level > each.hold.level or (said.unexplained and not steady)
+    ]
 
-    def __init__(self) -> None:
-        self._strengths: dict[tuple[Witness, Element | None], dict[tuple[str, str], float]] = {}
 
-    def likeliest_source(self, bearing: str, axis: str, findings: tuple[Finding, ...]) -> tuple[str, int]:
-        """Record one sensor's findings. Returns the source, and how many sensors show the same fault."""
-        for strengths in self._strengths.values():
-            strengths.pop((bearing, axis), None)
-        groups = []
-        for finding in sorted(findings, key=lambda finding: list(WITNESS_NAMES).index(finding.witness)):
-            if finding.level:
-                groups.append(self._strengths.setdefault((finding.witness, finding.element), {}))
-                groups[-1][bearing, axis] = finding.strength
-        if not groups:
-            return "", 0
-        return max(groups[0], key=groups[0].__getitem__)[0], len(groups[0])
+def verdict_of(screening: Screening, testimonies: list[Testimony]) -> Verdict:
+    outcome = screening.outcome
+    unchecked = {each.name: each.unchecked for each in testimonies if each.unchecked}
+    if outcome == "doubtful":
+        unchecked = {each.name: each.unchecked or screening.reason for each in testimonies if not each.level}
+    remarks = [screening.reason] if screening.reason else []
+    if any(each.hold.level for each in testimonies):
+        return _with_alert(screening, testimonies, unchecked)
+    if outcome != "running" and outcome != "doubtful":
+        return Verdict(outcome, screening.reason, unchecked=unchecked)
+    in_doubt = [each for each in doubts(testimonies) if each.level or outcome == "running"]
+    if in_doubt or outcome == "doubtful":
+        reason = "; ".join([*(each.why_in_doubt for each in in_doubt), *remarks])
+        return Verdict("unknown", reason, witness=in_doubt[0].name if in_doubt else None, unchecked=unchecked)
+    if vouching := [each for each in testimonies if each.vouches and not each.unchecked]:
+        found = [f"{each.title}: {each.said.reason}" for each in vouching]
+        left = [f"not checked: {', '.join(unchecked)}"] if unchecked else []
+        return Verdict("healthy", "; ".join(found + remarks + left), unchecked=unchecked)
+    missing = dict.fromkeys(each.unchecked for each in testimonies if each.vouches)
+    return Verdict("unknown", "; ".join([*missing, *remarks]), unchecked=unchecked)
+
+
+def _with_alert(screening: Screening, testimonies: list[Testimony], unchecked: dict[str, str]) -> Verdict:
+    held = [(each, each.hold.opinion) for each in testimonies if each.hold.opinion]
+    element = next((words.element for _, words in held if words.element), None)
+    held.sort(key=lambda pair: -pair[0].hold.level)
+    worst, outcome = held[0][0], screening.outcome
+    reason = "; ".join(f"{each.title}: {words.reason}" for each, words in held)
+    seen = any(each.level for each, _ in held)
+    if outcome == "running" or (outcome == "doubtful" and seen):
+        state = LEVEL_STATES[worst.hold.level]
+        why = worst.withheld or (worst.unchecked if isinstance(worst.said, Abstention) else "")
+        stays = f"this is no longer seen, but it stays until it is reset or a repair shows, since {why}"
+        reason = "; ".join(filter(None, [reason, screening.reason, why and stays]))
+    else:
+        state = "unknown" if outcome == "doubtful" else outcome
+        reason = f"{screening.reason}; still open: {reason}"
+    return Verdict(state, reason, element, worst.hold.level, worst.name, unchecked)

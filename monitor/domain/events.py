@@ -6,10 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from monitor.domain.names import Element, SensorId
-from monitor.domain.opinions import Witness
+from monitor.domain.opinions import State
 from monitor.domain.signal import Capture
 
-State = Literal["healthy", "warning", "alarm", "unknown", "stopped", "sensor_fault", "no_data"]
 AlertKind = Literal["bearing", "sensor", "broker"]
 ActionName = Literal["acknowledge", "shelve", "unshelve", "reset", "forget"]
 
@@ -38,13 +37,26 @@ class Health(Struct, frozen=True):
     source: str  # the machine's bearing that shows this fault most strongly; empty without a fault
     note: str  # a recent doubt about the sensor's clock or rate
     indicators: dict[str, float]  # empty unless a capture was just examined
+    unchecked: dict[str, str] = {}  # each witness that could not judge, and why
 
     def differs_from(self, other: "Health | None") -> bool:
         """The reason's figures change with every capture, so they don't count."""
-        return other is None or _ESSENTIALS(self) != _ESSENTIALS(other)
+        return (
+            other is None
+            or _ESSENTIALS(self) != _ESSENTIALS(other)
+            or [*self.unchecked] != [*other.unchecked]
+        )
 
 
 _ESSENTIALS = attrgetter("state", "element", "alert", "sensor_alert", "acknowledged", "shelved_until_ns")
+
+
+class LateCapture(Struct, frozen=True):
+    """What was measured in signal older than the newest judged. It goes into the record, and changes nothing."""
+
+    sensor: SensorId
+    time_ns: int
+    indicators: dict[str, float]
 
 
 class AlertChange(Struct, frozen=True):
@@ -54,7 +66,8 @@ class AlertChange(Struct, frozen=True):
     state: Literal["warning", "alarm", "cleared"]
     element: Element | None
     reason: str
-    witness: Witness | None = None
+    witness: str | None = None
+    unchecked: dict[str, str] = {}
     shelved: bool = False  # recorded, but nobody is notified
 
 
@@ -94,4 +107,4 @@ class Rejection(Notice, frozen=True):
     """A message that was not used."""
 
 
-Event = Prediction | Health | AlertChange | Reminder | Waveform | Action | Notice
+Event = Prediction | Health | LateCapture | AlertChange | Reminder | Waveform | Action | Notice

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from models.base.arrays import Samples
+from monitor.domain.clock import SECOND_NS
 
 
 class Piece(Struct, gc=False):
@@ -18,16 +19,29 @@ class Piece(Struct, gc=False):
 
 
 class Capture(Struct, frozen=True):
+    """The stretch of signal on which the witnesses give an opinion."""
+
     samples: Samples  # float32, one axis, at the sensor's own rate
     rate_hz: float
     time_ns: int  # of the first sample
     rpm: float | None = None  # measured
+    flaw: str = ""  # a fault of the sensor that its messages gave away, with the fix
+
+    @property
+    def length_s(self) -> float:
+        return len(self.samples) / self.rate_hz
+
+    @property
+    def end_ns(self) -> int:
+        return self.time_ns + round(self.length_s * SECOND_NS)
 
 
 class Window(Struct, gc=False):
+    """The stretch of signal to which the classifier gives a label."""
+
     time_ns: int
     data: bytearray | None  # float32 samples; None when the window is not to be classified
-    scores: list[float] | None = None  # once classified: each label's probability, then 1 if unknown
+    late: bool = False  # its label is only for the record
 
 
 class Pause(Struct, frozen=True):
@@ -35,3 +49,4 @@ class Pause(Struct, frozen=True):
 
 
 Cut = Window | Capture | Pause
+Scores = list[float]  # of a window: each label's probability, and then 1 if the model abstained

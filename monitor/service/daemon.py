@@ -15,15 +15,15 @@ import structlog
 
 from models.base.errors import InputError
 from monitor.config.schema import Config, PerSensor
-from monitor.core.fleet import Fleet
 from monitor.domain.clock import Now
 from monitor.domain.events import Notice, Rejection
 from monitor.mqtt.client import KEEPALIVE_S
 from monitor.mqtt.lean_client import Incoming
 from monitor.mqtt.subscriber import FEW, Subscriber
-from monitor.service.batching import LAG_BOUNDS_S, Batcher, load_classifiers
+from monitor.service.batching import LAG_BOUNDS_S, load_classifiers
 from monitor.service.dispatch import Dispatch
 from monitor.service.overload import PERIOD_S, Governor
+from monitor.service.pipeline import Pipeline
 from monitor.service.status import Status
 from monitor.sinks.notify import topic_of
 from monitor.store.archive import ArchiveReader
@@ -54,7 +54,6 @@ class Daemon:
         self.status = Status(ArchiveReader(config.state_dir / FILE))
         show(self.status)
         self._classifiers = load_classifiers(config)
-        self._batcher = Batcher(config.inference, self._own_fault)
         self._governor = Governor()
         self._shed: set[str] = set()  # topics whose last message was
         gateway = config.mqtt.client_id or self._store.client_id
@@ -64,13 +63,10 @@ class Daemon:
         )
         filters = self._store.load()["gateway"].get("filters", b"[]")
         subscriber.stale_filters = msgspec.json.decode(filters, type=set[str])
-        try:
-            self._start_fleet(config)
-        except msgspec.DecodeError as error:
-            self._store.set_aside(str(error))
-            self._start_fleet(config)
+        self._pipeline = Pipeline(config, self._classifiers, self._store.load(), clock())
+        self._take_up_config()
         # Brokers don't queue QoS 0, so on these topics it means that our downtime left a gap.
-        self._unheard = {sensor.state[0].topic for sensor in self._fleet.sensors.values()}
+        self._unheard = self._pipeline.fleet.topics()
         self._dispatch = Dispatch(
             config,
             self._store,
@@ -87,16 +83,16 @@ class Daemon:
     def run(self) -> None:
         gc.freeze()  # walking the libraries' objects again and again would stall the loop
         systemd.notify("READY=1")
-        subscriber, batcher = self._subscriber, self._batcher
+        subscriber, pipeline = self._subscriber, self._pipeline
         while not self.stopping:
-            busy = batcher.busy or any(delivery.busy for delivery in self._dispatch.deliveries)
+            busy = pipeline.batcher.busy or any(delivery.busy for delivery in self._dispatch.deliveries)
             dry = subscriber.poll(
-                0.01 if busy else TICK_S if self._fleet.active or self._fleet.dirty else 0.25
+                0.01 if busy else TICK_S if pipeline.fleet.waiting or pipeline.dirty else 0.25
             )
             self._now = now = clock()
             if now.steady_s - self._ticked_s >= TICK_S:
                 self._tick()
-            batcher.pump(self._fleet.work, now.steady_s)
+            pipeline.pump(now)
             commit_s = COMMIT_S if now.steady_s - subscriber.dry_s < COMMIT_S else BACKLOG_COMMIT_S
             # A broker sends no more once a few messages are unacknowledged.
             if now.steady_s - self._committed_s >= commit_s or (dry and len(subscriber.held) >= FEW):
@@ -105,7 +101,7 @@ class Daemon:
             if self.reloading:
                 self._reload()
         systemd.notify("STOPPING=1")
-        self._fleet.pause()
+        self._pipeline.pause()
         self._commit(whole=True)
         subscriber.close()
         self._dispatch.finish()
@@ -120,8 +116,8 @@ class Daemon:
                 lost = topic in self._shed or (not message.id and topic in self._unheard)
                 self._shed.discard(topic)
                 self._unheard.discard(topic)
-                return self._fleet.receive(
-                    topic, message.payload, message.redelivered, clock(), lost, message.retained
+                return self._pipeline.feed(
+                    topic, message.payload, clock(), message.redelivered, lost, message.retained
                 )
             self._shed.add(topic)
             self._dispatch.notice(
@@ -138,15 +134,15 @@ class Daemon:
 
     def _on_session(self, resumed: bool) -> None:
         if not resumed or self._messages:  # only our own restart is sure to find them all queued
-            self._fleet.lose_messages()
+            self._pipeline.fleet.lose_messages()
 
     def _tick(self) -> None:
-        now, subscriber, fleet = self._now, self._subscriber, self._fleet
+        now, subscriber, fleet = self._now, self._subscriber, self._pipeline.fleet
         self._ticked_s = now.steady_s
         if subscriber.problem or (now.steady_s - subscriber.dry_s > 1 and not self._governor.shedding):
             self._behind_s = now.steady_s
         self._listening = now.steady_s - self._behind_s > 0.5
-        fleet.tick(now, self._listening)
+        self._pipeline.tick(now, self._listening)
         for topic, payload in fleet.intake.outgoing():
             subscriber.publish(topic, payload)
         # A broker that keeps accepting us and hanging up is down too, and stays so until a connection lasts.
@@ -160,30 +156,27 @@ class Daemon:
             for health in self.status.health.values():
                 self._dispatch.announce(health)
         if (period_s := now.steady_s - self._reviewed_s) >= PERIOD_S:
-            signal_s = {name: sensor.streamed_s for name, sensor in fleet.active.items()}
-            self._governor.review(period_s, subscriber.idle_s, signal_s)
+            self._governor.review(period_s, subscriber.idle_s, fleet.streamed_s())
             self._reviewed_s, subscriber.idle_s = now.steady_s, 0.0
         self._show()
 
     def _commit(self, whole: bool = False) -> None:
-        now, fleet = self._now, self._fleet
+        now, pipeline = self._now, self._pipeline
         self._committed_s = now.steady_s
-        self._batcher.drain(fleet.work, now.steady_s)
-        if now.steady_s - self._watched_s >= max(1, len(fleet.sensors) / 500):
+        if now.steady_s - self._watched_s >= max(1, len(pipeline.fleet) / 500):
             self._watched_s, since_s = now.steady_s, max(self._subscriber.since_s, self._configured_s)
-            fleet.watch(now, listened_s=self._listening * (now.steady_s - since_s))
+            pipeline.watch(now, listened_s=self._listening * (now.steady_s - since_s))
         done: list[Future[None]] = []
         while not self.status.actions.empty():
             action, future = self.status.actions.get()
-            if action.sensor in fleet.sensors:
-                fleet.act(action)
+            try:
+                pipeline.act(action, now)
                 done.append(future)
-            else:
-                future.set_exception(KeyError(action.sensor))
-        if whole or fleet.dirty or self._store.dirty:
-            self._dispatch.commit(
-                fleet.events, fleet.changes(whole), durable=whole or bool(self._subscriber.held)
-            )
+            except KeyError as error:
+                future.set_exception(error)
+        events, changes = pipeline.take(now, whole)
+        if events or changes or self._store.dirty:
+            self._dispatch.commit(events, changes, durable=whole or bool(self._subscriber.held))
         # Even if the disk refused: results wait in memory, and without this no more messages would come.
         self._subscriber.release()
         for future in done:
@@ -193,15 +186,14 @@ class Daemon:
                 future.set_result(None)
         systemd.notify("WATCHDOG=1")
 
-    def _start_fleet(self, config: Config) -> None:
-        self._fleet = fleet = Fleet(config, self._classifiers, self._store.load(), clock())
+    def _take_up_config(self) -> None:
+        fleet = self._pipeline.fleet
         self._configured_s = time.monotonic()
-        self._batcher.fit(self._classifiers)
         self._subscriber.subscribe(fleet.intake.filters)
         filters = msgspec.json.encode([*fleet.intake.filters, *self._subscriber.stale_filters])
         self._store.commit([("gateway", "filters", filters)], durable=False)
-        self.status.health = {name: sensor.bearing.health for name, sensor in fleet.sensors.items()}
-        self.status.setups = lambda name: fleet.sensors[name].config.setup
+        self.status.health = fleet.healths()
+        self.status.setups = fleet.setup_of
         for classifier in self._classifiers.values():
             log.info("model", name=classifier.card.name, digest=classifier.digest, form=classifier.form)
 
@@ -217,10 +209,11 @@ class Daemon:
             self.status.gauges["config_ok"] = 0
             log.error("the config was not reloaded, so the old one stays", problem=str(error))
         else:
-            self._fleet.pause()
+            self._pipeline.pause()
             self._commit(whole=True)
             self._classifiers = classifiers
-            self._start_fleet(config)
+            self._pipeline.start(config, classifiers, self._store.load(), clock())
+            self._take_up_config()
             self.status.gauges["config_ok"] = 1
             waiting = [
                 key for key, value in config if key not in RELOADABLE and value != getattr(self._config, key)
@@ -236,9 +229,14 @@ class Daemon:
             f"{each.name}: {each.problem}" for each in self._dispatch.deliveries if each.problem
         ]
         status.troubles += ["overloaded: the busiest sensors lose messages"] * self._governor.shedding
+        status.troubles += filter(None, [store.trouble, *self._pipeline.fleet.troubles(self._now)])
         status.counts["messages", ""] = self._messages
         status.lags = dict(
-            zip([*LAG_BOUNDS_S.tolist(), float("inf")], self._batcher.lags.cumsum().tolist(), strict=True)
+            zip(
+                [*LAG_BOUNDS_S.tolist(), float("inf")],
+                self._pipeline.batcher.lags.cumsum().tolist(),
+                strict=True,
+            )
         )
         status.gauges = {
             "config_ok": status.gauges.get("config_ok", 1),

@@ -11,6 +11,7 @@ from monitor.domain.events import (
     AlertChange,
     Event,
     Health,
+    LateCapture,
     Notice,
     Prediction,
     Rejection,
@@ -60,11 +61,11 @@ class Dispatch:
         lines: dict[Queue, list[str]] = {queue: [] for queue in Queue}
         archive = self._store.archive
         for event in events:
-            if isinstance(event, Prediction | Health):
+            if isinstance(event, Prediction | Health | LateCapture):
                 lines[Queue.ROUTINE].append(line_of(event, self._gateway))
             elif isinstance(event, AlertChange | Action):
                 lines[Queue.ALERTS].append(line_of(event, self._gateway))
-            if isinstance(event, AlertChange | Action | Waveform) or (
+            if isinstance(event, AlertChange | Action | Waveform | LateCapture) or (
                 isinstance(event, Health) and event.indicators
             ):
                 archive.add(event)

@@ -32,7 +32,7 @@ def topic_of(prefix: str, *names: str) -> str:
 
 
 def state_of(health: Health) -> dict[str, Any]:
-    keys = "state", "element", "reason", "alert", "sensor_alert", "acknowledged", "source"
+    keys = "state", "element", "reason", "alert", "sensor_alert", "acknowledged", "source", "unchecked"
     fields = {key: getattr(health, key) for key in keys} | {"shelved": health.shelved_until_ns > 0}
     return {**health.sensor._asdict(), "time": rfc3339(health.time_ns), **fields}
 
@@ -47,7 +47,10 @@ def webhook_line(alert: AlertChange, reminder: bool = False) -> str:
             "id": f"{alert.kind}/{alert.sensor or ''}/{alert.time_ns}{'/reminder' * reminder}",
             **(alert.sensor or SensorId("", ""))._asdict(),
             "time": rfc3339(alert.time_ns),
-            **{key: getattr(alert, key) for key in ("kind", "state", "element", "witness", "reason")},
+            **{
+                key: getattr(alert, key)
+                for key in ("kind", "state", "element", "witness", "reason", "unchecked")
+            },
         }
     ).decode()
 

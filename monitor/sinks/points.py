@@ -3,7 +3,8 @@
 from influxdb_client import Point
 
 from monitor.domain.clock import SECOND_NS
-from monitor.domain.events import Action, AlertChange, Health, Prediction, State
+from monitor.domain.events import Action, AlertChange, Health, LateCapture, Prediction
+from monitor.domain.opinions import State
 
 SEVERITY: dict[State, int] = {
     "healthy": 0,
@@ -21,24 +22,34 @@ def severity_of(health: Health) -> int:
     return max(SEVERITY[health.state], 0 if health.alert == "none" else SEVERITY[health.alert])
 
 
-def line_of(event: Prediction | Health | AlertChange | Action, gateway: str) -> str:
+def _as_text(unchecked: dict[str, str]) -> str:
+    return " | ".join(f"{witness}: {why}" for witness, why in unchecked.items())
+
+
+def line_of(event: Prediction | Health | LateCapture | AlertChange | Action, gateway: str) -> str:
     tags = event.sensor._asdict() if event.sensor else {"gateway": gateway}
     fields: dict[str, str | float]
     if isinstance(event, Prediction):
         measurement = "bearing_prediction"
         fields = {"label": event.label, "confidence": event.confidence, "model": event.model}
         fields |= {"model_digest": event.digest, "windows": event.windows, "skipped": event.skipped}
+    elif isinstance(event, LateCapture):
+        measurement, fields = "bearing_health", dict(event.indicators)
     elif isinstance(event, Health):
         measurement = "bearing_health"
         fields = {name: float(value) for name, value in event.indicators.items()}
         fields |= {"state": event.state, "element": event.element or "none", "reason": event.reason}
         fields |= {"alert": event.alert, "acknowledged": event.acknowledged, "severity": severity_of(event)}
         fields |= {"sensor_alert": event.sensor_alert, "shelved": event.shelved_until_ns > 0}
-        fields |= {"source": event.source, "note": event.note}
+        fields |= {"source": event.source, "note": event.note, "unchecked": _as_text(event.unchecked)}
     elif isinstance(event, AlertChange):
         measurement, tags["kind"] = "bearing_alert", event.kind
         fields = {"state": event.state, "element": event.element or "none", "reason": event.reason}
-        fields |= {"witness": event.witness or "none", "shelved": event.shelved}
+        fields |= {
+            "witness": event.witness or "none",
+            "shelved": event.shelved,
+            "unchecked": _as_text(event.unchecked),
+        }
     else:
         measurement = "bearing_action"
         fields = {"action": event.action, "user": event.by, "note": event.note}

@@ -1,8 +1,11 @@
 """Cuts one unbroken run of samples into sliding windows and back-to-back captures.
 
-Cuts depend only on the position in the run, so the same samples give the same cuts, in the same order,
-however they were split into pieces. Windows stay at the sensor's rate; the classifier resamples them.
+In a stream, cuts depend only on the position in the run, so the same samples give the same cuts, in the same
+order, however they were split into pieces. A burst or a recording has a known end, and is divided evenly, so
+that none of it is left over. Windows stay at the sensor's rate; the classifier resamples them.
 """
+
+import math
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +18,8 @@ from monitor.domain.signal import Capture, Cut, Piece, Window
 SAMPLE_BYTES = 4
 MAX_CAPTURE = 1 << 21  # samples
 MIN_CAPTURE_S = 0.05
+UNHURRIED = 2.5  # times a stream's capture, where no verdict waits on it; a longer one shows fainter lines
+FLAWED_SHARE = 1 / 4  # of a capture; less can't hide a fault from the witnesses
 
 
 class Run(Struct):
@@ -27,12 +32,15 @@ class Run(Struct):
     capture: bytearray = bytearray()
     captures: int = 0
     rpm: float | None = None  # the mean over the capture so far
+    flaw: str = ""
+    flawed: int = 0  # bytes of the capture that came with it
 
 
 class Cutter:
-    def __init__(self, run: Run, card: Card | None, hop: int, setup: Setup) -> None:
+    def __init__(self, run: Run, card: Card | None, hop: int, setup: Setup, recorded: bool = False) -> None:
+        """A run that was `recorded` whole, as a burst is, gets longer captures."""
         self.run = run
-        self._setup = setup
+        self._setup, self._recorded = setup, recorded
         self._span = card.span(run.rate_hz) if card else 0
         self._step = hop * run.rate_hz / card.sample_rate_hz if card else 0.0
         # Upsampling can't restore a band that the sensor never had.
@@ -40,48 +48,52 @@ class Cutter:
         self._size_capture(run.rpm)
         if not card:
             run.tail.clear()
-        if run.next_window < (
-            first := run.received - len(run.tail) // SAMPLE_BYTES
-        ):  # it had no model till now
-            run.next_window = first
+        # If the sensor had no model until now, windows begin with the samples that are still at hand.
+        run.next_window = max(run.next_window, run.received - len(run.tail) // SAMPLE_BYTES)
 
-    def push(self, piece: Piece, start_ns: int) -> list[Cut]:
+    def push(self, piece: Piece, start_ns: int, flaw: str = "", ends_run: bool = False) -> list[Cut]:
+        """Each capture comes after the windows that end in it."""
         run = self.run
         run.pieces += 1
-        data = piece.samples.tobytes()
-        origin = run.received
+        data, origin, taken = piece.samples.tobytes(), run.received, 0
         cuts: list[Cut] = []
-        for_capture = 0
-        while for_capture < len(data):
+        while taken < len(data):
             if not run.capture:
                 self._size_capture(piece.rpm)
-            room = MAX_CAPTURE * SAMPLE_BYTES if piece.whole_burst else self._capture_bytes
-            part = data[for_capture : for_capture + max(SAMPLE_BYTES, room - len(run.capture))]
-            for_capture += len(part)
+            room = self._even_share(len(run.capture) + len(data) - taken) if ends_run else self._capture_bytes
+            part = data[taken : taken + max(SAMPLE_BYTES, room - len(run.capture))]
+            taken += len(part)
             run.capture += part
+            if flaw:
+                run.flaw, run.flawed = flaw, run.flawed + len(part)
             if piece.rpm is not None:
                 mean = piece.rpm if run.rpm is None else run.rpm
                 run.rpm = mean + (piece.rpm - mean) * len(part) / len(run.capture)
             run.received += len(part) // SAMPLE_BYTES
             run.end_ns = start_ns + round((run.received - origin) * SECOND_NS / run.rate_hz)
-            if piece.whole_burst:  # first, so that a stop or a sensor fault is known before the windows count
-                cuts += self.flush()
             if self._span:
                 self._cut_windows(part, cuts)
             if len(run.capture) >= room:
-                cuts += self.flush()
+                cuts.append(self._cut_capture())
         return cuts
 
     def flush(self) -> list[Cut]:
         """End the capture here. A short remainder of a longer run would only be a worse look at it."""
         run = self.run
-        samples, rpm = np.frombuffer(run.capture, np.float32), run.rpm
-        run.capture, run.rpm = bytearray(), None
-        enough = self._capture_bytes / SAMPLE_BYTES / 2 if run.captures else MIN_CAPTURE_S * run.rate_hz
-        if len(samples) < max(enough, 1):
-            return []
+        enough = self._capture_bytes / 2 if run.captures else MIN_CAPTURE_S * run.rate_hz * SAMPLE_BYTES
+        if len(run.capture) >= max(enough, SAMPLE_BYTES):
+            return [self._cut_capture()]
+        run.capture, run.rpm, run.flawed = bytearray(), None, 0
+        return []
+
+    def _cut_capture(self) -> Capture:
+        run = self.run
+        samples = np.frombuffer(run.capture, np.float32)
+        flaw = run.flaw if run.flawed >= FLAWED_SHARE * len(run.capture) else ""
+        capture = Capture(samples, run.rate_hz, self._time_of(run.received - len(samples)), run.rpm, flaw)
+        run.capture, run.rpm, run.flawed = bytearray(), None, 0
         run.captures += 1
-        return [Capture(samples, run.rate_hz, self._time_of(run.received - len(samples)), rpm)]
+        return capture
 
     def _cut_windows(self, part: bytes, cuts: list[Cut]) -> None:
         run = self.run
@@ -96,8 +108,15 @@ class Cutter:
             run.next_window += self._step
 
     def _size_capture(self, rpm: float | None) -> None:
-        self.capture_s = min(capture_seconds(self._setup, rpm), MAX_CAPTURE / self.run.rate_hz)
+        wanted_s = capture_seconds(self._setup, rpm) * (UNHURRIED if self._recorded else 1)
+        self.capture_s = min(wanted_s, MAX_CAPTURE / self.run.rate_hz)
         self._capture_bytes = round(self.capture_s * self.run.rate_hz) * SAMPLE_BYTES
+
+    def _even_share(self, left_bytes: int) -> int:
+        """The size of the next capture, when that many bytes are all that remain."""
+        left = left_bytes // SAMPLE_BYTES
+        captures = max(round(left_bytes / self._capture_bytes), math.ceil(left / MAX_CAPTURE))
+        return math.ceil(left / captures) * SAMPLE_BYTES
 
     def _time_of(self, sample: int) -> int:
         time_ns = self.run.end_ns - int((self.run.received - sample) * SECOND_NS / self.run.rate_hz)

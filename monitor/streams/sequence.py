@@ -26,11 +26,12 @@ MAX_HELD = 256
 JUMP_S = 1.5  # time and index may disagree this much, since some clocks count whole seconds
 STUCK_S = 5.0  # pieces that keep coming behind for this long are a restart that we missed
 FINGERPRINTS = 48
+SAME_RATE = 0.005  # a sensor that measures its own rate states it a little differently each time
 
 Placed = tuple[Piece, bool]  # and whether it joins the piece before
 
 
-class Position(Struct):
+class SequenceRecord(Struct):
     rate_hz: float = 0.0
     index: int | None = None  # of the next sample
     last_ns: int | None = None  # the last piece's time, by the sensor's clock
@@ -48,8 +49,8 @@ def fingerprint(piece: Piece) -> int:
 
 
 class Sequence:
-    def __init__(self, position: Position, held: list[Piece], notice: Callable[[str, str], None]) -> None:
-        self.position = position
+    def __init__(self, record: SequenceRecord, held: list[Piece], notice: Callable[[str, str], None]) -> None:
+        self.record = record
         self.held = held
         self._notice = notice
         self._held_since_s = float("-inf")
@@ -57,11 +58,17 @@ class Sequence:
         self._pushed_s = float("inf")
 
     def push(self, piece: Piece, redelivered: bool, now_s: float) -> list[Placed]:
-        at = self.position
+        at = self.record
         silence_s, self._pushed_s = now_s - self._pushed_s, now_s
+        if not piece.whole_burst and abs(piece.rate_hz - at.rate_hz) < SAME_RATE * at.rate_hz:
+            piece.rate_hz = at.rate_hz
         if self._came_before(piece, redelivered):
             return self._duplicate()
-        if piece.whole_burst or (at.rate_hz and piece.rate_hz != at.rate_hz):
+        if piece.whole_burst:
+            return [*self.give_up(), self._begin(piece)]
+        if at.rate_hz and piece.rate_hz != at.rate_hz:
+            if silence_s < WAIT_S:  # else it is just the next burst
+                self._notice("rate_change", f"its rate changed from {at.rate_hz:g} to {piece.rate_hz:g} Hz")
             return [*self.give_up(), self._begin(piece)]
         if not at.rate_hz:
             if not piece.index or piece.index > piece.rate_hz:
@@ -101,7 +108,7 @@ class Sequence:
 
     def _came_before(self, piece: Piece, redelivered: bool) -> bool:
         """The repeats that this numbering's index can't reveal."""
-        at = self.position
+        at = self.record
         if piece.index is None or piece.whole_burst:
             # Without a time, equal samples prove nothing unless the broker says that it is repeating itself.
             return (redelivered or piece.time_ns is not None) and fingerprint(piece) in at.fingerprints
@@ -112,14 +119,14 @@ class Sequence:
         )
 
     def _ahead_by_clock(self, piece: Piece) -> float | None:
-        at = self.position
+        at = self.record
         if piece.time_ns is None or at.last_ns is None:
             return None
         return (piece.time_ns - at.last_ns) * at.rate_hz / SECOND_NS - at.last_count
 
     def _ahead(self, piece: Piece) -> int:
         """Samples between the stream's end and the piece's start."""
-        at = self.position
+        at = self.record
         if piece.index is not None and at.index is not None:
             return piece.index - at.index
         ahead = self._ahead_by_clock(piece)
@@ -132,7 +139,7 @@ class Sequence:
 
     def _restarted(self, piece: Piece, ahead: int, redelivered: bool, silence_s: float) -> bool:
         """For a piece whose index is behind."""
-        at = self.position
+        at = self.record
         clock, unseen = self._ahead_by_clock(piece), fingerprint(piece) not in at.fingerprints
         retimed = piece.index == at.first_index and piece.time_ns != at.first_ns
         if unseen and piece.index in (0, at.first_index) and (clock is None or retimed or silence_s > 60):
@@ -148,7 +155,7 @@ class Sequence:
         return self._pushed_s - self._behind_since_s > STUCK_S
 
     def _place(self, piece: Piece) -> list[Placed]:
-        at = self.position
+        at = self.record
         if not at.last_count:
             return [self._begin(piece)]
         ahead = self._ahead(piece)
@@ -183,7 +190,7 @@ class Sequence:
         return [(piece, joins)]
 
     def _begin(self, piece: Piece) -> Placed:
-        at = self.position
+        at = self.record
         at.earlier_ns = at.first_ns or 0, at.last_ns or 0
         at.rate_hz, at.first_index, at.first_ns = piece.rate_hz, piece.index or 0, piece.time_ns
         at.last_ns, at.exact = None, False
@@ -193,7 +200,7 @@ class Sequence:
         return piece, False
 
     def _advance(self, piece: Piece, remember: bool) -> None:
-        at = self.position
+        at = self.record
         count = len(piece.samples)
         at.index = None if piece.index is None else piece.index + count
         at.last_count = count + (at.last_count if at.last_ns and piece.time_ns == at.last_ns else 0)

@@ -29,7 +29,6 @@ class Timeline(Struct):
     stuck: bool = False  # the clock starts from the same old time whenever the sensor wakes
     span_s: float = 0.0
     span_arrival_ns: int = 0
-    span_claimed_ns: int | None = None
     pace: float = 0.0  # seconds of signal per second of arrival, over the span before
 
     @property
@@ -55,10 +54,10 @@ class Timeline(Struct):
         self.claimed_ns, self.arrival_ns = piece.time_ns, now_ns
 
         if not joins or min(self.span_s, (arrival_ns - self.span_arrival_ns) / SECOND_NS) >= SPAN_S:
-            live = joins and self._check_rate(piece.rate_hz, claimed_ns, arrival_ns, notice)
+            live = joins and self._check_rate(piece.rate_hz, arrival_ns, notice)
             if live and claimed_ns is None and abs(arrival_ns - end_ns) > JUMP_NS:
                 start_ns = arrival_ns
-            self.span_s, self.span_arrival_ns, self.span_claimed_ns = 0.0, arrival_ns, claimed_ns
+            self.span_s, self.span_arrival_ns = 0.0, arrival_ns
         self.span_s += duration_s
         if start_ns != end_ns:
             self.anchor_ns, self.elapsed_s = start_ns, 0.0
@@ -74,20 +73,13 @@ class Timeline(Struct):
             self.stuck = abs(step_ns) < 60 * SECOND_NS and (self.stuck or woke)
         return not self.stuck and EARLIEST_NS < claimed_ns < max(now_ns, self.end_ns) + FUTURE_NS
 
-    def _check_rate(
-        self, rate_hz: float, claimed_ns: int | None, arrival_ns: int, notice: Callable[[str, str], None]
-    ) -> bool:
+    def _check_rate(self, rate_hz: float, arrival_ns: int, notice: Callable[[str, str], None]) -> bool:
         """Report a true rate far from the declared one. Returns whether the stream is live, not a backlog."""
         before, self.pace = self.pace, self.span_s * SECOND_NS / (arrival_ns - self.span_arrival_ns)
         catching_up = self.pace > 1 + RATE_TOLERANCE and self.end_ns < arrival_ns
         live = abs(self.pace - before) < RATE_TOLERANCE * before and not catching_up
-        paces = [self.pace] if live else []
-        passed_s = (
-            (claimed_ns - self.span_claimed_ns) / SECOND_NS if claimed_ns and self.span_claimed_ns else 0.0
-        )
-        rounded = passed_s.is_integer() and abs(passed_s - self.span_s) <= 1  # by a clock of whole seconds
-        if passed_s > 0 and not rounded:
-            paces.append(self.span_s / passed_s)
-        if off := [pace for pace in paces if abs(pace - 1) > RATE_TOLERANCE]:
-            notice("rate_mismatch", f"it declares {rate_hz:g} Hz but sends about {rate_hz * off[-1]:.0f} Hz")
+        if live and abs(self.pace - 1) > RATE_TOLERANCE:
+            notice(
+                "rate_mismatch", f"it declares {rate_hz:g} Hz but sends about {rate_hz * self.pace:.0f} Hz"
+            )
         return live

@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from monitor.domain.setup import Setup
 from monitor.web.plots import INK, MARKS, draw_envelope, draw_waveform, finish
 from monitor.web.trends import TRENDS, Points, Trend
-from monitor.witnesses import defects, zones
+from monitor.witnesses.evidence.witness import ALARM_DEPTH, WARNING_DEPTH
+from monitor.witnesses.zone import BOUNDARIES, MOST_LENIENT
 
 OF_CAPTURES = {"waveform": draw_waveform, "spectrum": draw_envelope}
 INCHES = 5, 2.6  # page.css repeats the ratio
@@ -70,7 +71,9 @@ def _with_gaps(points: Points) -> Points:
 
 def _fixed_limits(trend: Trend, setup: Setup) -> dict[str, float]:
     if trend is TRENDS["evidence"]:
-        return {"warning": defects.WARNING_DEPTH, "alarm": defects.ALARM_DEPTH}
-    if trend is TRENDS["velocity"] and setup.machine_class:
-        return dict(zip(("zone C", "zone D"), zones.BOUNDARIES[setup.machine_class][1:], strict=True))
+        return {"warning": WARNING_DEPTH, "alarm": ALARM_DEPTH}
+    if trend is TRENDS["velocity"]:
+        return dict(
+            zip(("zone C", "zone D"), BOUNDARIES[setup.machine_class or MOST_LENIENT][1:], strict=True)
+        )
     return {}

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from monitor.domain.events import State
+from monitor.domain.opinions import State
 from monitor.service.status import Status
 
 COUNTERS = {  # each with its label and its help

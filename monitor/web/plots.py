@@ -9,13 +9,11 @@ from scipy import fft
 
 from models.base.arrays import Samples
 from models.signal.envelope import line_power
-from models.signal.indicators import MOST_SAMPLES
+from monitor.core.inspection import inspect
 from monitor.domain.names import Element
-from monitor.domain.opinions import Examination
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Capture
-from monitor.witnesses.condition import screen
-from monitor.witnesses.examiner import evidence_in
+from monitor.witnesses.evidence.witness import evidence_in, obstacle
 
 COLUMNS = 500  # about one for each pixel
 INK = "#333333"
@@ -39,10 +37,9 @@ def draw_waveform(axes: Axes, capture: Capture, setup: Setup) -> None:
 
 
 def draw_spectrum(axes: Axes, capture: Capture, setup: Setup) -> None:
-    samples = capture.samples[:MOST_SAMPLES]
     if reason := _why_no_spectrum(capture):
         return _say(axes, reason)
-    samples = samples[: fft.prev_fast_len(len(samples), real=True)]
+    samples = capture.samples[: fft.prev_fast_len(len(capture.samples), real=True)]
     power = line_power(samples - samples.mean())
     starts, peaks = _peaks(np.sqrt(power))
     axes.semilogy(starts / (len(power) - 1) * capture.rate_hz / 2, peaks, c=INK, lw=0.8)
@@ -53,9 +50,9 @@ def draw_envelope(axes: Axes, capture: Capture, setup: Setup) -> None:
     """The band that shows the deepest defect, with the first harmonics of each defect order marked."""
     if reason := _why_no_spectrum(capture):
         return _say(axes, reason)
-    evidence = evidence_in(capture, setup)
-    if not evidence:
+    if obstacle(capture, setup):
         return _say(axes, "An envelope spectrum needs the shaft speed, and several turns")
+    evidence = evidence_in(capture, setup)
     spectra, band = evidence.spectra, evidence.families[0].band if evidence.families else 0
     orders = setup.orders.given() if setup.orders else {}
     top = 3.3 * max(3, *orders.values()) if orders else 25
@@ -72,8 +69,8 @@ def draw_envelope(axes: Axes, capture: Capture, setup: Setup) -> None:
 
 
 def _why_no_spectrum(capture: Capture) -> str | None:
-    screened = screen(capture.samples, capture.rate_hz, None, False, None)
-    return screened.reason if isinstance(screened, Examination) and not screened.indicators else None
+    seen = inspect(capture, Setup(unit_known=False))
+    return seen.flaw.reason.partition(";")[0] if seen.flaw and not seen.now else None
 
 
 def _peaks(values: Samples) -> tuple[NDArray[np.intp], Samples]:

@@ -45,7 +45,7 @@ class Report:
     def write(self, path: Path) -> None:
         if self._series and self._last:
             self._plot(self._last)
-        indicators = [row["examination"].indicators for row in self._rows]
+        indicators = [row["indicators"] for row in self._rows]
         trends = {
             title: _image(_draw_trend, indicators, fields)
             for title, start in TRENDS.items()

@@ -1,4 +1,4 @@
-"""The classifier as a witness: thresholds on its smoothed probabilities, timed by the signal.
+"""The classifier as a witness: thresholds on its probabilities, averaged over a capture and smoothed.
 
 An `unknown` window is evidence for nothing. It adds to neither the fault probability, which raises a level,
 nor the healthy probability, which lowers one. So a stopped machine or a loose sensor can't clear an alarm.
@@ -6,118 +6,84 @@ nor the healthy probability, which lowers one. So a stopped machine or a loose s
 
 import math
 from itertools import compress
+from typing import Literal, cast, get_args
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from models.base.card import Card
-from monitor.config.schema import Thresholds
+from monitor.config.schema import SensorConfig
 from monitor.domain.clock import SECOND_NS
-from monitor.domain.opinions import Finding, Level
+from monitor.domain.names import Element
+from monitor.domain.opinions import Abstention, Level, Opinion
+from monitor.witnesses.protocol import Look, Rule, Witness, level_of
 
-MAX_WEIGHT = 0.5  # of one window, however long after the last; it keeps one odd window below a warning
-
-
-class Latch(Struct):
-    on: bool = False
-    pending_s: float | None = None  # for how long it has had cause to switch
-
-    def update(self, cause: bool, passed_s: float, delay_s: float) -> bool:
-        """Returns whether it switched."""
-        if not cause:
-            self.pending_s = None
-            return False
-        self.pending_s = 0.0 if self.pending_s is None else self.pending_s + passed_s
-        if self.pending_s < delay_s:
-            return False
-        self.on, self.pending_s = not self.on, None
-        return True
+WINDOW_WEIGHT = 0.5  # the most that one window counts, however long after the last; it stays below a warning
+AGREEMENT = 0.6  # the share of the fault probability that one element needs, to be named
 
 
-class Smoothed(Struct):
+class ClassifierRecord(Struct):
+    version: Literal[1] = 1
     digest: str = ""  # of the model that the scores belong to
     scores: list[float] = []
     time_ns: int = 0
-    warning: Latch = field(default_factory=Latch)
-    alarm: Latch = field(default_factory=Latch)
-    finding: Finding | None = None
 
 
-class ClassifierWitness:
-    def __init__(self, card: Card, thresholds: Thresholds, state: Smoothed) -> None:
-        if state.digest != card.digest:
-            state.digest, state.scores = card.digest, [0.0] * (len(card.labels) + 1)
-        self.state = state
-        self._card, self._thresholds = card, thresholds
-        self._faults = [condition not in ("healthy", "unrated") for condition in card.conditions]
-        self._healthy = [condition == "healthy" for condition in card.conditions]
+class ClassifierWitness(Witness):
+    name, title = "classifier", "Classifier"
+    vouches = True
+    Record = ClassifierRecord
+    record: ClassifierRecord
 
-    def observe(self, scores: list[float], time_ns: int, hop_s: float) -> bool:
-        """Returns whether the finding's level changed."""
-        state, limits = self.state, self._thresholds
-        weight, passed_s = 1.0, max(hop_s, (time_ns - state.time_ns) / SECOND_NS)  # even if the clock stands
-        if limits.smoothing_s:
-            weight = min(MAX_WEIGHT, -math.expm1(-passed_s / limits.smoothing_s))
-        state.scores = [old + weight * (new - old) for old, new in zip(state.scores, scores, strict=True)]
-        state.time_ns = time_ns
-        fault, healthy = sum(compress(state.scores, self._faults)), sum(compress(state.scores, self._healthy))
-        switched = False
-        for latch, threshold in (state.alarm, limits.alarm), (state.warning, limits.warning):
-            if latch.on:
-                cause, delay_s = 1 - healthy < threshold - limits.deadband, limits.off_delay_s
-            else:  # a warning does not run just ahead of its own alarm
-                overtaken = (
-                    latch is state.warning and not state.alarm.on and state.alarm.pending_s is not None
-                )
-                cause, delay_s = fault >= threshold, math.inf if overtaken else limits.on_delay_s
-            switched |= latch.update(cause, passed_s, delay_s)
-        if switched or (state.finding is None) == (healthy > 0.5 or state.warning.on or state.alarm.on):
-            self.refresh()
-            return True
-        return False
+    def __init__(self, config: SensorConfig, card: Card | None, record: ClassifierRecord) -> None:
+        super().__init__(config, card, record)
+        self.rule = Rule(1, config.alerts.on_delay_s, 1, config.alerts.off_delay_s)
 
-    def refresh(self) -> None:
-        """Bring the finding's label and figures up to date."""
-        state = self.state
-        level = Level.ALARM if state.alarm.on else Level.WARNING if state.warning.on else Level.HEALTHY
-        fault = sum(compress(state.scores, self._faults))
-        if level and state.finding and state.finding.level == level and fault < self._thresholds.warning:
-            return  # the reason that raised it says more than a fading probability
-        state.finding = self._finding(level, state.scores)
+    @property
+    def basis(self) -> str:
+        limits = self.config.alerts
+        return f"{self.card and self.card.digest} {limits.warning} {limits.alarm}"
 
-    def interrupt(self) -> None:
-        """Time spent stopped does not count towards a delay."""
-        self.state.warning.pending_s = self.state.alarm.pending_s = None
-
-    def lapse(self) -> None:
-        """Nothing is being classified, so the bearing can't be called healthy any longer."""
-        if not (self.state.warning.on or self.state.alarm.on):
-            self.state.scores = [0.0] * len(self.state.scores)
-            self.interrupt()
-
-    def judge_alone(self, scores: list[float]) -> Finding | None:
-        """For a whole file's mean scores, with no smoothing and no delay."""
-        fault = sum(compress(scores, self._faults))
-        return self._finding(
-            Level((fault >= self._thresholds.warning) + (fault >= self._thresholds.alarm)), scores
+    def judge(self, look: Look, probed: None, standing: Level) -> Opinion | Abstention:
+        card, limits = self.card, self.config.alerts
+        if not card:
+            return Abstention("no model is set")
+        if not look.scores:
+            return Abstention(
+                f"{card.name} classified none of it; it needs {card.segment / card.sample_rate_hz:.2g} s "
+                f"at {2 * card.band_hz:g} Hz or more"
+            )
+        scores = self._smoothed(card, look)
+        faults = [condition not in ("healthy", "unrated") for condition in card.conditions]
+        fault = sum(compress(scores, faults))
+        healthy = sum(compress(scores, (condition == "healthy" for condition in card.conditions)))
+        level, at_most = (
+            level_of(probability, limits.warning, limits.alarm, standing, limits.deadband)
+            for probability in (fault, 1 - healthy)
         )
-
-    def _finding(self, level: Level, scores: list[float]) -> Finding | None:
-        card = self._card
-        probability = sum(compress(scores, self._faults if level else self._healthy))
+        if level < min(at_most, standing) or (not level and healthy <= 0.5):
+            return Abstention(f"the signal is unlike those that {card.name} was trained on")
         if not level:
-            reason = f"{card.name} finds it healthy with probability {probability:.2f}"
-            return Finding("classifier", level, reason) if probability > 0.5 else None
-        top = max(compress(range(len(scores)), self._faults), key=scores.__getitem__, default=0)
+            return Opinion(level, f"{card.name} finds it healthy with probability {healthy:.2f}")
+        top = max(compress(range(len(scores)), faults), key=scores.__getitem__)
         condition = card.conditions[top]
-        agreeing = sum(
-            score for score, other in zip(scores, card.conditions, strict=False) if other == condition
+        agreeing = sum(compress(scores, (other == condition for other in card.conditions)))
+        named = condition in get_args(Element) and agreeing >= AGREEMENT * fault
+        return Opinion(
+            level,
+            f"{card.name} finds {card.labels[top]}, fault probability {fault:.2f}",
+            cast(Element, condition) if named else None,
+            look.now.envelope,
         )
-        reason = f"{card.name} finds {card.labels[top]}, fault probability {probability:.2f}"
-        if (
-            condition == "fault"
-            or condition == "healthy"
-            or condition == "unrated"
-            or agreeing < 0.6 * probability
-        ):
-            return Finding("classifier", level, reason)
-        return Finding("classifier", level, reason, condition)
+
+    def _smoothed(self, card: Card, look: Look) -> list[float]:
+        record, capture, smoothing_s = self.record, look.capture, self.config.alerts.smoothing_s
+        if record.digest != card.digest:
+            record.digest, record.scores = card.digest, [0.0] * (len(card.labels) + 1)
+        windows, weight = len(look.scores), 1.0
+        if smoothing_s and not look.alone:
+            passed_s = max(capture.length_s, (capture.end_ns - record.time_ns) / SECOND_NS)
+            weight = min(1 - (1 - WINDOW_WEIGHT) ** windows, -math.expm1(-passed_s / smoothing_s))
+        means = (sum(column) / windows for column in zip(*look.scores, strict=True))
+        record.scores = [old + weight * (new - old) for old, new in zip(record.scores, means, strict=True)]
+        record.time_ns = capture.end_ns
+        return record.scores

@@ -81,8 +81,8 @@ def parse_orders(text: str) -> dict[str, str]:
 
 
 def fields_of(result: "Result") -> dict[str, Any]:
-    keys = "file", "label", "confidence", "windows", "state", "element", "reason"
-    return {key: getattr(result, key) for key in keys} | {"indicators": result.examination.indicators}
+    keys = "file", "label", "confidence", "windows", "state", "element", "reason", "unchecked", "indicators"
+    return {key: getattr(result, key) for key in keys}
 
 
 def text_of(result: "Result") -> str:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from models.data.simulator import Machine, Simulator
 from monitor.config.loading import config_from_options
-from monitor.core.fleet import Fleet
 from monitor.decode.native import encode_json
 from monitor.domain.clock import SECOND_NS, Now
 from monitor.domain.signal import Piece
-from monitor.service.batching import Batcher, load_classifiers
+from monitor.service.batching import load_classifiers
 from monitor.service.daemon import COMMIT_S
 from monitor.service.dispatch import Dispatch
+from monitor.service.pipeline import Pipeline
 from monitor.service.status import Status
 from monitor.store.archive import ArchiveReader
 from monitor.store.database import FILE, Store
@@ -36,12 +36,10 @@ def measure_capacity(model: str, device: str, rate_hz: float = 12_000, seconds: 
     simulator, step_s = Simulator(machine, rate_hz), MESSAGE_SAMPLES / rate_hz
     with TemporaryDirectory() as folder:
         config = config_from_options({"model": model, "device": device, "sensors": [entry]})
-        classifiers, batcher = load_classifiers(config), Batcher(config.inference)
-        batcher.fit(classifiers)
         store, status = Store(Path(folder), config.storage), Status(ArchiveReader(Path(folder) / FILE))
         dispatch = Dispatch(config, store, status, "bench", lambda topic, payload: None)
         start_ns = time.time_ns()
-        fleet = Fleet(config, classifiers, {}, Now(0, start_ns))
+        pipeline = Pipeline(config, load_classifiers(config), {}, Now(0, start_ns))
         sent, wall_s, cpu_s = 0, 0.0, 0.0
         while wall_s < seconds:
             messages = []
@@ -53,13 +51,11 @@ def measure_capacity(model: str, device: str, rate_hz: float = 12_000, seconds: 
             wall_s, cpu_s = wall_s - time.perf_counter(), cpu_s - time.process_time()
             for now, payload in messages:
                 for sensor in range(SENSORS):
-                    fleet.receive(f"vibration/machine{sensor}/bearing", payload, False, now)
-                batcher.pump(fleet.work, now.steady_s)
-            batcher.drain(fleet.work, now.steady_s)
-            dispatch.commit(fleet.events, fleet.changes(), durable=False)
+                    pipeline.feed(f"vibration/machine{sensor}/bearing", payload, now)
+                pipeline.pump(now)
+            dispatch.commit(*pipeline.take(now), durable=False)
             wall_s, cpu_s = wall_s + time.perf_counter(), cpu_s + time.process_time()
-        fleet.pause()
-        batcher.drain(fleet.work, 0)
-        dispatch.commit(fleet.events, [], durable=False)
+        pipeline.pause()
+        dispatch.commit(*pipeline.take(now), durable=False)
         store.close()
     return Capacity(SENSORS * sent * step_s / wall_s, status.counts["windows", "classified"] / cpu_s)

@@ -12,7 +12,7 @@ from monitor.decode.intake import Intake
 from monitor.decode.message import BadMessage
 from monitor.domain.names import SensorId
 from monitor.mqtt.link import Link
-from monitor.streams.sequence import Placed, Position, Sequence
+from monitor.streams.sequence import Placed, Sequence, SequenceRecord
 
 MAX_TOPICS = 10_000
 DRAIN_S = 0.5
@@ -64,7 +64,7 @@ class Tap:
                 connections = link.connections
                 yield from self._give_up()
                 for heard in self.sensors.values():
-                    heard.sequence = Sequence(Position(), [], heard.tally.note)
+                    heard.sequence = Sequence(SequenceRecord(), [], heard.tally.note)
             messages, link.inbox = link.inbox, []
             for message in messages:
                 heard_s = now_s
@@ -95,7 +95,7 @@ class Tap:
         for sensor, source, piece in pieces:
             if sensor not in self.sensors:
                 own = Tally()
-                self.sensors[sensor] = Heard(label, source, own, Sequence(Position(), [], own.note))
+                self.sensors[sensor] = Heard(label, source, own, Sequence(SequenceRecord(), [], own.note))
             yield from (
                 (sensor, placed) for placed in self.sensors[sensor].sequence.push(piece, False, now_s)
             )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.domain.events import AlertChange, Health, Prediction, Reminder, Waveform
-from tests.core import EPOCH, PUMP, OffsetClassifier, Rig, message, signal, window_count
+from tests.core import EPOCH, OffsetClassifier, Rig, message, signal, window_count
 
 
 @pytest.fixture
@@ -164,16 +164,16 @@ def test_reset_clears_the_alarm_and_forget_removes_the_sensor(alarmed):
     assert (alarmed.health.state, alarmed.alerts()) == ("unknown", ["alarm", "cleared"])
     alarmed.act("forget")
     alarmed.start()
-    assert alarmed.fleet.sensors == {}
+    assert alarmed.fleet.healths() == {}
 
 
 def test_a_sensor_taken_out_of_the_config_shows_it_and_keeps_its_state(alarmed):
     alarmed.start(sensors=[{"topic": "elsewhere/{machine}/{bearing}"}])
     alarmed.wait(100)
     assert (alarmed.health.state, alarmed.health.alert, alarmed.alerts("sensor")) == ("no_data", "alarm", [])
-    alarmed.fleet.receive("elsewhere/pump/de", message(signal(3, "outer")), False, alarmed.now)
+    alarmed.pipeline.feed("elsewhere/pump/de", message(signal(3, "outer")), alarmed.now)
     alarmed.commit()
-    assert (alarmed.fleet.sensors[PUMP].bearing.health.state, alarmed.alerts()) == ("alarm", ["alarm"])
+    assert (alarmed.health.state, alarmed.alerts()) == ("alarm", ["alarm"])
 
 
 def test_a_healthy_label_lapses_when_nothing_is_classified():
@@ -189,11 +189,10 @@ def test_a_healthy_label_lapses_when_nothing_is_classified():
 
 
 def test_a_slow_shaft_is_not_silent_between_its_captures():
-    rig = Rig(sensors=[{"rpm": 60}])
-    rig.fleet._classifiers.clear()
+    rig = Rig(None, sensors=[{"rpm": 60}])
     for _ in range(100):
         rig.stream(signal(1, rate=1024), rate=1024)
-        rig.fleet.watch(rig.now, 1e6)
+        rig.pipeline.watch(rig.now, 1e6)
     assert rig.alerts("sensor") == []
 
 
@@ -202,7 +201,7 @@ def test_after_an_outage_a_burst_sensor_is_not_blamed_before_it_is_due():
     for _ in range(3):
         rig.burst(signal(1))
     rig.wait(3 * 3600, listening=False)
-    rig.fleet.watch(rig.now, listened_s=3000)
+    rig.pipeline.watch(rig.now, listened_s=3000)
     rig.commit()
     assert (rig.health.state, rig.alerts("sensor")) == ("no_data", [])
 

@@ -7,6 +7,7 @@ import pytest
 from models.data.recordings import read_recording
 from models.data.simulator import Machine, Simulator
 from monitor.cli.main import main
+from tests.judging import KNOWN, Signals, alone
 
 OPTIONS = "--rate", 12_000, "--rpm", 1750, "--bearing-type", 6205, "--unit", "g"
 
@@ -59,7 +60,7 @@ def test_a_series_learns_a_baseline_without_geometry(analyze):
     block = Simulator(Machine(), 12_000).block
     bursts = [*(block(6000) for _ in range(60)), *(block(6000, "outer", 3) for _ in range(5))]
     _, rows = analyze(bursts, "--rate", 12_000, "--series", "--interval", 600, "--model", "none")
-    assert [rows[at]["state"] for at in (0, 59, 60)] == ["unknown", "healthy", "healthy"]
+    assert [rows[at]["state"] for at in (0, 59, 60)] == ["unknown", "healthy", "unknown"]
     assert rows[-1]["state"] in ("warning", "alarm")
     assert rows[-1]["element"] is None
 
@@ -67,3 +68,35 @@ def test_a_series_learns_a_baseline_without_geometry(analyze):
 def test_a_bad_file_exits_2_and_the_others_are_still_judged(analyze, tmp_path):
     code, rows = analyze([tmp_path / "missing.wav", np.zeros(9000)], *OPTIONS, "--model", "none")
     assert (code, [row["state"] for row in rows]) == (2, ["unknown", "sensor_fault"])
+
+
+@pytest.fixture(scope="module")
+def ten_minutes():
+    return Signals(seconds=600).sound()
+
+
+@pytest.mark.parametrize(
+    ("start_s", "make", "state", "words"),
+    [
+        (400, lambda: Signals(seconds=110).faulty(), "alarm", "from 400 s to 510 s of 600 s"),
+        (595, lambda: Signals(seconds=5).faulty(), "alarm", "from 595 s to 600 s of 600 s"),
+        (50, lambda: Signals(seconds=10).smeared(0.1), "unknown", "from 50 s to 60 s of 600 s"),
+        (0, lambda: Signals(seconds=330).noise(0.002), "healthy", "not judged from 0 s to 330 s"),
+        (123, lambda: [np.nan], "healthy", "not judged from 120 s to 125 s: the signal holds non-finite"),
+        (0, lambda: np.zeros(200 * 12_000), "sensor_fault", "from 0 s to 200 s of 600 s"),
+    ],
+)
+def test_a_long_recording_is_examined_throughout(ten_minutes, start_s, make, state, words):
+    samples, part = ten_minutes.copy(), make()
+    samples[start_s * 12_000 :][: len(part)] = part
+    result = alone(samples, **KNOWN)
+    assert result.state == state
+    assert words in result.reason
+    assert result.capture.length_s == 5
+
+
+def test_a_fault_after_a_long_stop_is_found():
+    signals = Signals(seconds=330)
+    assert (
+        alone(np.concatenate([signals.noise(0.002), signals.faulty()[:60_000]]), **KNOWN).element == "outer"
+    )

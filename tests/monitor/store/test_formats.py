@@ -4,8 +4,7 @@ import gzip
 from pathlib import Path
 
 from monitor.config.outputs import StorageConfig
-from monitor.domain.events import Action, AlertChange
-from monitor.domain.names import SensorId
+from monitor.domain.events import Action, AlertChange, Health
 from monitor.store.archive import ArchiveReader
 from monitor.store.database import FILE, Store
 from monitor.store.outbox import Queue
@@ -31,9 +30,9 @@ def test_format_1(tmp_path):
     rig.receive(message(signal(0.1), index=1200, burst="b", total=2400), "mill/de")
     rig.receive(message(signal(0.15, rate=2000), 2000, burst="c", total=300), "fan/de")
     rig.wait(1)
-    bearings = {name: sensor.bearing for name, sensor in rig.fleet.sensors.items()}
-    assert (bearings[PUMP].health.state, bearings[PUMP].health.acknowledged) == ("alarm", True)
-    assert bearings[SensorId("fan", "de")].standing.examination.indicators["baseline_captures"] >= 55
+    fan = [each for each in rig.of(Health) if each.sensor.machine == "fan" and each.indicators]
+    assert (rig.health.state, rig.health.acknowledged) == ("alarm", True)
+    assert fan[-1].indicators["baseline_captures"] >= 55
     assert (rig.windows, rig.alerts(), rig.notices) == (
         window_count(84_000) + 1,
         [],

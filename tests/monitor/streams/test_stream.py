@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from monitor.config.schema import SensorConfig
 from monitor.domain.clock import Now
 from monitor.domain.signal import Capture, Piece, Window
-from monitor.streams.stream import Buffers, Progress, Stream
+from monitor.streams.stream import BufferRecord, Stream, StreamRecord
 from tests.core import EPOCH, OffsetClassifier, window_count
 
 EPOCH_NS = EPOCH * 10**9
@@ -20,7 +20,7 @@ class Tap:
     def __init__(self, rate=12_000, hop=1024):
         self.rate, self.cuts, self.notices, self.elapsed_s = rate, [], [], 0.0
         config = SensorConfig(hop=hop)
-        self.stream = Stream(config, OffsetClassifier.card, Progress(), Buffers(), self.notice)
+        self.stream = Stream(config, OffsetClassifier.card, StreamRecord(), BufferRecord(), self.notice)
 
     def notice(self, reason, detail):
         self.notices.append(reason)

@@ -1,13 +1,13 @@
 """The page in Chromium."""
 
 import pytest
+from monitor.witnesses.examiner import examine_alone
 from playwright.sync_api import expect
 
 from models.data.recordings import read_recording
 from monitor.config.geometry import orders_from_catalogue
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Capture
-from monitor.witnesses.examiner import examine_alone
 from tests.browser import chromium
 from tests.plant import MACHINE, RATE_HZ, SENSOR, send
 from tests.servers import Daemon

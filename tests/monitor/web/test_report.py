@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from monitor.witnesses.examiner import examine_alone
 
 from models.data.simulator import Machine, Simulator
 from monitor.domain.setup import Orders, Setup
@@ -8,7 +9,6 @@ from monitor.domain.signal import Capture
 from monitor.service.offline import Result
 from monitor.web.plots import draw_envelope, draw_waveform
 from monitor.web.report import PLOTS, Report
-from monitor.witnesses.examiner import examine_alone
 
 MACHINE = Machine()
 SETUP = Setup(Orders(**MACHINE.orders), 1.05 * MACHINE.rpm)

@@ -1,16 +1,12 @@
-import csv
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
-from models.data.recordings import read_recording
 from models.data.simulator import Machine, Simulator
-from monitor.domain.opinions import Level
-from monitor.domain.setup import Orders, Setup
-from monitor.domain.signal import Capture
-from monitor.witnesses.examiner import examine_alone
+from tests.judging import alone
+from tests.real import labelled
 
 RATE_HZ = 12000
 MACHINE = Machine(gear_g=0.1, knocks_per_s=0.5)
@@ -22,22 +18,22 @@ def signal(fault=None, machine=MACHINE, seconds=2, severity=1.5, rate_hz=RATE_HZ
     return Simulator(machine, rate_hz).block(int(seconds * rate_hz), fault, severity)
 
 
-def examine(samples, machine=MACHINE, rate_hz=RATE_HZ, **setup):
-    setup = Setup(**{"orders": Orders(**machine.orders), "nominal_rpm": machine.rpm, **setup})
-    return examine_alone(Capture(samples.astype(np.float32), rate_hz, 0), setup)
+def examine(samples, machine=MACHINE, rate_hz=RATE_HZ, **sensor):
+    """With no unit, so that no level in g has a say."""
+    return alone(samples, rate_hz, None, **{"orders": machine.orders, "rpm": machine.rpm, **sensor})
 
 
 def found(*args, **keys):
-    (finding,) = examine(*args, **keys).findings
-    return finding.level, finding.element
+    result = examine(*args, **keys)
+    return result.state, result.element
 
 
 @pytest.mark.parametrize("error", [0.92, 1, 1.08])
 @pytest.mark.parametrize("machine", [MACHINE, FAN_END], ids=["6205", "6203"])
 @pytest.mark.parametrize("fault", ["inner", "outer", "ball", "cage"])
 def test_names_the_element_and_refines_the_speed(fault, machine, error):
-    examination = examine(signal(fault, machine), machine, nominal_rpm=error * machine.rpm)
-    assert [(each.level, each.element) for each in examination.findings] == [(Level.ALARM, fault)]
+    examination = examine(signal(fault, machine), machine, rpm=error * machine.rpm)
+    assert (examination.state, examination.element) == ("alarm", fault)
     assert examination.indicators["shaft_rpm"] == pytest.approx(machine.rpm, rel=0.005)
 
 
@@ -50,14 +46,14 @@ def test_slow_and_fast_shafts(rpm, rate_hz):
 
 
 def test_a_defect_that_strikes_like_clockwork_is_not_removed_as_tones():
-    assert found(signal("outer", replace(MACHINE, jitter=0))) == (Level.ALARM, "outer")
+    assert found(signal("outer", replace(MACHINE, jitter=0))) == ("alarm", "outer")
 
 
 def test_follows_a_speed_that_sweeps_by_a_tenth():
     fine = resample_poly(signal("inner"), 4, 1)
     progress = TIME_S / 2
     swept = np.interp((0.95 * progress + 0.05 * progress**2) * len(fine), np.arange(len(fine)), fine)
-    assert found(swept) == (Level.ALARM, "inner")
+    assert found(swept) == ("alarm", "inner")
 
 
 @pytest.mark.parametrize("error", [0.92, 1, 1.08])
@@ -71,51 +67,57 @@ def test_impacts_that_are_not_a_bearings_are_no_evidence(source, machine, error)
     if number.isdigit():
         hz = int(number) * (2 if "mains" in source else machine.rpm / 60)
     samples = signal(None, machine) * (1 + 3 * np.sin(np.pi * hz * TIME_S) ** 6)
-    assert found(samples, machine, nominal_rpm=error * machine.rpm) == (Level.HEALTHY, None)
+    assert found(samples, machine, rpm=error * machine.rpm) in (("healthy", None), ("unknown", None))
 
 
 def test_two_tones_beating_at_a_defect_order_are_no_evidence():
     beat_hz = MACHINE.orders["outer"] * MACHINE.rpm / 60
     tones = np.sin(2 * np.pi * 2000 * TIME_S) + np.sin(2 * np.pi * (2000 + beat_hz) * TIME_S)
-    assert found(signal() + 0.2 * tones) == (Level.HEALTHY, None)
+    assert found(signal() + 0.2 * tones) == ("healthy", None)
 
 
 def test_a_huge_knock_hides_no_defect():
     samples = signal("outer")
     samples[9000:9040] += 50 * np.random.default_rng(0).standard_normal(40)
-    assert found(samples) == (Level.ALARM, "outer")
+    assert found(samples) == ("alarm", "outer")
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e7])
 def test_unit_and_offset_do_not_matter(scale):
-    assert found(scale * (signal("outer") + 1), unit_known=False) == (Level.ALARM, "outer")
+    assert found(scale * (signal("outer") + 1)) == ("alarm", "outer")
 
 
-def test_without_geometry_impacts_warn_and_name_no_element():
-    assert found(signal("outer"), orders=None) == (Level.WARNING, None)
+def test_without_geometry_impacts_warn_if_they_are_large_and_name_no_element():
+    small, large = (alone(signal("outer", severity=each), rpm=MACHINE.rpm) for each in (1.5, 15))
+    assert (small.state, large.state, large.element) == ("unknown", "warning", None)
+    assert "repeating impacts at 3.57 × shaft" in small.reason
     assert "bearing type or orders" in examine(signal(), orders=None).reason
 
 
 def test_only_the_given_orders_are_sought():
-    orders = Orders(outer=MACHINE.orders["outer"])
-    assert found(signal("outer"), orders=orders) == (Level.ALARM, "outer")
+    orders = {"outer": MACHINE.orders["outer"]}
+    assert found(signal("outer"), orders=orders) == ("alarm", "outer")
 
 
 def test_too_few_turns_never_pass_for_healthy():
     examination = examine(signal(seconds=0.35))
-    assert not examination.findings
+    assert examination.state == "unknown"
     assert "14 shaft turns" in examination.reason
 
 
+def test_a_speed_in_doubt_names_no_element():
+    mute = replace(MACHINE, shaft_g=(), rub=0, gear_g=0)  # its shaft shows no line
+    assert found(signal("outer", mute), rpm=1.015 * mute.rpm) == ("alarm", "outer")
+    assert found(signal("outer", mute), rpm=1.06 * mute.rpm) == ("unknown", None)
+    assert found(signal("outer"), rpm=1.13 * MACHINE.rpm) == ("unknown", None)
+
+
 def test_real_recordings_get_no_wrong_element_and_clear_faults_are_named(data):
-    for row in csv.DictReader((data / "records.csv").read_text().splitlines()):
-        recording = read_recording(data / row["file"], float(row["rate_hz"]), row["variable"])
-        orders = Orders(**{element: float(row[f"{element}_order"]) for element in MACHINE.orders})
-        setup = {"orders": orders, "nominal_rpm": float(row["rpm"]), "unit_known": False}
-        level, element = found(recording.samples, rate_hz=recording.rate_hz, **setup)
-        if row["condition"] == "healthy":
-            assert level == Level.HEALTHY, row["file"]
-        elif row["grade"] == "Y1" or not row["file"].startswith("cwru"):
-            assert element == row["condition"], row["file"]
+    for record in labelled(data):
+        state, element = found(record.samples, rate_hz=record.rate_hz, orders=record.orders, rpm=record.rpm)
+        if record.condition == "healthy":
+            assert state == "healthy", record.name
+        elif record.grade == "Y1" or not record.name.startswith("cwru"):
+            assert element == record.condition, record.name
         else:
-            assert element in (row["condition"], None), row["file"]
+            assert element in (record.condition, None), record.name

@@ -12,12 +12,14 @@ from msgspec import Struct, structs
 
 from models.base.arrays import Samples
 from models.signal.envelope import PAD, Spectra, envelope_spectra
-from models.signal.speed import NOISE_PEAK, Lines, Speeds, is_mains, off_multiple
+from models.signal.speed import LIKELY_ERROR, NOISE_PEAK, Lines, Speeds, is_mains, off_multiple
 from monitor.domain.names import Element
 from monitor.domain.setup import Orders
 
 MIN_TURNS = 8  # with fewer, a defect's line can't be told from a shaft harmonic
 CONCLUSIVE_TURNS = 14  # with fewer, even a plain defect often hides among its own sidebands
+STATED_ERROR = 0.02  # how far off a speed may be when none of the shaft's own lines say so
+SUPPORTED = 1.0  # the score of the shaft's own lines that allows a larger error
 SLIP = 0.02  # how far a line may lie from its calculated order
 WANDER = 0.005  # of a shaft's speed within a capture
 HARMONICS = np.arange(1, 6)
@@ -38,6 +40,7 @@ class Family(Struct, frozen=True):
     harmonics: int  # 0 for a smeared line
     height_db: float
     band: int
+    foreign: bool = False  # it fits no element of this bearing at a speed that can be believed
 
     @property
     def is_swell(self) -> bool:
@@ -52,34 +55,41 @@ class Family(Struct, frozen=True):
 class Evidence(Struct, frozen=True):
     spectra: Spectra
     shaft_hz: float
-    families: list[Family]  # by rank
-    conclusive: bool  # whether finding nothing means that nothing is there
+    families: list[Family]  # by rank, the foreign ones last
+
+
+def lowest_rate_hz(orders: Orders | None, rpm: float) -> float:
+    return max(5 * _top_order(orders), 16) * rpm / 60
+
+
+def _top_order(orders: Orders | None) -> float:
+    return max(3, (1 + SLIP) * max(orders.given().values())) if orders else ANY_ORDER[1]
 
 
 def find_evidence(
     samples: Samples, rate_hz: float, orders: Orders | None, rpm: float, measured: bool
-) -> Evidence | None:
-    """None if the capture is too short, or sampled too slowly, to show a defect at this speed.
+) -> Evidence:
+    """The capture needs MIN_TURNS, and `lowest_rate_hz`.
 
-    With no geometry, any order but the shaft's harmonics counts.
+    Lines at any other order but the shaft's harmonics are sought too, so that a geometry never hides them.
     """
-    stated_hz = rpm / 60
-    sought: dict[Element | None, tuple[float, float]] = {None: ANY_ORDER}
-    if orders:
-        sought = {
-            element: (order * (1 - SLIP), order * (1 + SLIP)) for element, order in orders.given().items()
-        }
-    top_order = max(3, *(high for _, high in sought.values()))
-    turns = len(samples) / rate_hz * stated_hz
-    if turns < MIN_TURNS or rate_hz < max(5 * top_order, 16) * stated_hz:
-        return None
+    stated_hz, top_order = rpm / 60, _top_order(orders)
     spectra = envelope_spectra(samples, rate_hz, stated_hz, top_order, max(5.5 * top_order, 12) * stated_hz)
     search = _Search(spectra, stated_hz, measured, orders)
-    families = [family for element, span in sought.items() for family in search.families(element, *span)]
+    found = [
+        family
+        for element, order in (orders.given() if orders else {}).items()
+        for family in search.families(element, order * (1 - SLIP), order * (1 + SLIP))
+    ]
+    families = _settle_rivals([family for family in found if search.believes(family)], search.bin_hz)
     families.sort(key=lambda family: -family.rank)
-    families = _settle_rivals(families, search.bin_hz)
     shaft_hz = families[0].shaft_hz if families else search.speeds.likeliest_hz()
-    return Evidence(spectra, shaft_hz, families, turns >= CONCLUSIVE_TURNS)
+    doubted = [family for family in found if not search.believes(family)]
+    others = [
+        structs.replace(family, element=None, shaft_hz=shaft_hz, foreign=True)
+        for family in (*doubted, *search.families(None, *ANY_ORDER))
+    ]
+    return Evidence(spectra, shaft_hz, families + sorted(others, key=lambda family: -family.depth))
 
 
 def _settle_rivals(families: list[Family], bin_hz: float) -> list[Family]:
@@ -101,7 +111,7 @@ def _settle_rivals(families: list[Family], bin_hz: float) -> list[Family]:
 
 class _Search:
     def __init__(self, spectra: Spectra, stated_hz: float, measured: bool, orders: Orders | None) -> None:
-        self.spectra = spectra
+        self.spectra, self.stated_hz = spectra, stated_hz
         self.bin_hz = PAD * spectra.step_hz
         self.ratio = spectra.power / spectra.floor
         self.lines = Lines(self.ratio.max(0), spectra.step_hz)
@@ -120,6 +130,13 @@ class _Search:
                 yield from self._sharp(element, hz, *speed)
         if element not in ("cage", None):
             yield from self._smeared(element, low, high)
+
+    def believes(self, family: Family) -> bool:
+        """Whether the speed that the family needs has support other than the family itself."""
+        error = abs(family.shaft_hz / self.stated_hz - 1)
+        own_hz = family.hz / 2 if family.element == "ball" else family.hz  # a ball strikes twice as it spins
+        support = self.speeds.support(without_hz=own_hz)[self.speeds.hz.searchsorted(family.shaft_hz)]
+        return error <= STATED_ERROR or (error <= LIKELY_ERROR and support >= SUPPORTED)
 
     def _combs(self, low_hz: float, high_hz: float) -> Iterator[float]:
         """The fundamentals of the three best harmonic series."""

@@ -1,0 +1,40 @@
+"""The work that the core hands out. A job is plain data, and its result is a pure function of it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from monitor.core.inspection import Inspection, inspect
+from monitor.domain.names import SensorId
+from monitor.domain.setup import Setup
+from monitor.domain.signal import Capture, Pause, Scores, Window
+from monitor.witnesses.protocol import Probe
+
+
+class Measured(NamedTuple):
+    seen: Inspection
+    probed: Mapping[str, Any] = {}  # by witness
+
+
+class Examine(Struct, frozen=True):
+    capture: Capture
+    setup: Setup
+    probes: dict[str, Probe]  # by witness
+    late: bool = False  # it is only for the record
+
+    def run(self) -> Measured:
+        seen = inspect(self.capture, self.setup)
+        if seen.flaw or not seen.now:
+            return Measured(seen)
+        return Measured(seen, {name: probe(self.capture, seen.now) for name, probe in self.probes.items()})
+
+
+class Job(NamedTuple):
+    sensor: SensorId
+    task: Window | Examine | Pause
+    model: str  # that classifies the sensor's windows
+
+
+# A window's scores, or None if it was skipped; a capture's measurements; or what went wrong with either.
+Result = Scores | Measured | Exception | None

@@ -1,0 +1,160 @@
+"""Whether a capture from a working sensor shows a running machine, and not hum, noise or a neighbour."""
+
+from msgspec import Struct, structs
+
+from monitor.core.inspection import (
+    NEARLY_ALL,
+    Inspection,
+    Screening,
+    could_be_floor,
+)
+from monitor.domain.opinions import Condition
+from monitor.domain.setup import STANDSTILL_RPM, Setup
+from monitor.domain.signal import Capture
+from monitor.witnesses.impacts import IMPULSIVE
+from monitor.witnesses.likeness import NOISIEST_FLOOR_G, alike, is_same_machine
+
+FLOOR_G = 0.005  # a turning machine shakes more than this; a good sensor's own noise is less
+FLOOR_RPM = 600  # a slower shaft may be quieter in proportion
+NEAR_MAINS = 0.01  # a shaft this close to the mains frequency can't be told from hum
+# Shares of the level at which the machine usually runs.
+AS_USUAL = 1 / 2
+MUCH_QUIETER = 1 / 3  # with its tones gone too, it may have stopped or slowed
+STOPPED = 1 / 5
+STOPPED_WITHOUT_UNIT = 1 / 15
+NEAR = 1.4  # a capture within this factor of the usual level confirms it
+SURE, MOST_WEIGHT = 3, 100  # captures
+
+
+class Usual(Struct):
+    """The condition in which the machine has run most, while no alert was open."""
+
+    condition: Condition | None = None
+    weight: int = 0
+
+    def learn(self, now: Condition) -> None:
+        usual = self.condition
+        if usual and alike(usual.rpm, now.rpm) and 1 / NEAR < now.rms / usual.rms < NEAR:
+            # The levels stay as they were, so that a slow coast-down doesn't take them along.
+            self.condition = structs.replace(now, rpm=usual.rpm, rms=usual.rms, envelope=usual.envelope)
+            self.weight = min(self.weight + 1, MOST_WEIGHT)
+        elif usual and self.weight > 1 and MUCH_QUIETER * now.rms < usual.rms:
+            self.weight -= 1
+        else:  # what was usual may have been a standby
+            self.condition, self.weight = now, 1
+
+    def doubt(self, now: Condition) -> None:
+        """A level that only a capture or two has shown, such as a hammering, gives way to a quieter one."""
+        if self.condition and self.weight < SURE and now.tones:
+            self.learn(now)
+
+
+def screen(
+    capture: Capture, seen: Inspection, now: Condition, usual: Condition | None, setup: Setup
+) -> Screening:
+    """For a capture in which `inspect` found no flaw."""
+    assert seen.now
+    rpm = capture.rpm or setup.nominal_rpm
+    said_still = capture.rpm is not None and capture.rpm < STANDSTILL_RPM
+    share = None
+    if usual:
+        share = now.rms / usual.rms / (min(now.rpm / usual.rpm, 1) ** 2 if now.rpm and usual.rpm else 1)
+    floor_g = FLOOR_G * (1 if now.white or not rpm else min(rpm / FLOOR_RPM, 1))
+    smooth = seen.now.typical_kurtosis < IMPULSIVE
+    bare = not now.tones and (
+        seen.coarse or (smooth and (now.white or (setup.unit_known and now.envelope < floor_g)))
+    )
+    signal = _Signal(now, seen.now.hum[0], rpm, said_still, share, bare, seen.coarse)
+    signal.faint = setup.unit_known and now.rms < floor_g and (smooth or seen.coarse)
+    screening = (
+        _hum(signal, usual) or _floor(signal, setup) or _quiet(signal, usual, setup) or _coarse(signal)
+    )
+    if screening and screening.outcome == "stopped" and now.rpm:
+        remark = f"although the measured speed is {now.rpm:.0f} rpm; check that the sensor is still mounted"
+        return Screening("stopped", f"{screening.reason}, {remark}")
+    remark = "the measured speed is zero, but the machine shakes as if running; check the speed signal"
+    return screening or Screening("running", remark if said_still else "")
+
+
+class _Signal(Struct):
+    now: Condition
+    hum_hz: float
+    rpm: float | None  # measured, or else nominal
+    said_still: bool  # the measured speed is zero
+    share: float | None  # of the usual level
+    bare: bool  # it has no tones, impacts or resonances
+    coarse: bool
+    faint: bool = False  # under the level of any turning machine
+
+    def is_under(self, share: float) -> bool:
+        return self.share is not None and self.share < share
+
+    def stopped(self) -> Screening:
+        if self.said_still:
+            return Screening("stopped", "the measured speed is zero")
+        if self.is_under(AS_USUAL):
+            return Screening(
+                "stopped", f"vibration is at {100 * (self.share or 0):.2g}% of its running level"
+            )
+        return Screening("stopped", f"vibration is {self.now.rms:.2g} g RMS, a sensor's noise floor")
+
+
+def _hum(signal: _Signal, usual: Condition | None) -> Screening | None:
+    now, hum_hz = signal.now, signal.hum_hz
+    if now.tones or now.hum**2 < (1 / 2 if signal.bare else NEARLY_ALL) * now.rms**2:
+        return None
+    was_there = usual and now.hum < 2 * usual.hum and signal.is_under(AS_USUAL)
+    if signal.faint or signal.said_still or was_there:
+        return signal.stopped()
+    reason = f"the signal is only {hum_hz:g} Hz mains hum; check the sensor's cable and earthing"
+    if signal.rpm and abs(signal.rpm / 60 / hum_hz - 1) < NEAR_MAINS:  # it may be the shaft's own tone
+        return Screening("doubtful", reason) if signal.bare or signal.is_under(AS_USUAL) else None
+    if usual:
+        return Screening("sensor_fault", reason)
+    return Screening("unknown" if signal.rpm else "doubtful", f"{reason}, unless the machine is stopped")
+
+
+def _floor(signal: _Signal, setup: Setup) -> Screening | None:
+    now, should_be_still = signal.now, signal.said_still or signal.is_under(AS_USUAL)
+    if signal.faint and not should_be_still and any(alike(60 * hz, signal.rpm or 0) for hz, _ in now.tones):
+        reason = (
+            f"the shaft shows, but {now.rms:.2g} g RMS is too faint to judge; check the sensor's mounting"
+        )
+        return Screening("doubtful", reason)
+    only_noise = signal.bare and could_be_floor(now.rms, setup)
+    if signal.faint or (only_noise and should_be_still):
+        return signal.stopped()
+    if only_noise and not signal.coarse:
+        reason = "the signal is only featureless noise, like a sensor's own; check its mounting and range"
+        return Screening("doubtful", f"{reason}, unless the machine is stopped")
+    return None
+
+
+def _quiet(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening | None:
+    now = signal.now
+    if usual and (not signal.is_under(AS_USUAL) or (not signal.bare and is_same_machine(usual, now))):
+        return None
+    if signal.said_still:
+        if (setup.unit_known and now.rms < NOISIEST_FLOOR_G) or signal.is_under(STOPPED):
+            return signal.stopped()
+        if usual or not setup.unit_known:
+            return Screening(
+                "doubtful", "the measured speed is zero, but there is vibration; check the speed signal"
+            )
+    if not signal.is_under(AS_USUAL if signal.bare else MUCH_QUIETER):
+        return None
+    if setup.unit_known:
+        if signal.is_under(STOPPED) and now.rms < NOISIEST_FLOOR_G / 2:
+            return signal.stopped()
+    elif signal.is_under(STOPPED_WITHOUT_UNIT):
+        return signal.stopped()
+    return Screening(
+        "doubtful",
+        f"{signal.stopped().reason} and its tones are gone, so the machine has stopped or slowed; "
+        "if it was repaired or the sensor was moved, reset it",
+    )
+
+
+def _coarse(signal: _Signal) -> Screening | None:
+    reason = "the signal is only the converter's last few steps; narrow the sensor's range"
+    return Screening("doubtful", f"{reason}, unless the machine is stopped") if signal.coarse else None

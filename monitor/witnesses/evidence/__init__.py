@@ -1,0 +1,1 @@
+"""Defect evidence: lines in the envelope spectrum."""

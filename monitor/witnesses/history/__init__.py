@@ -1,0 +1,1 @@
+"""A bearing's own history."""
