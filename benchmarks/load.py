@@ -12,12 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-import orjson
+import msgspec
 import psutil
 
 from models.data.simulator import Machine, Simulator
-from monitor.decode.native import encode_binary
+from monitor.decode.native import encode_binary, short_decimals
 from monitor.domain.signal import Piece
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -33,7 +32,7 @@ def blocks(rate_hz: int, faulty: bool) -> list[tuple[Any, bytes]]:
     """Each as an array, and as JSON to five decimals."""
     simulator = Simulator(Machine(), rate_hz, seed=faulty)
     arrays = [simulator.block(SAMPLES, "outer" if faulty else None, 2).round(5) for _ in range(BLOCKS)]
-    return [(array, orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY)) for array in arrays]
+    return [(array, msgspec.json.encode(short_decimals(array))) for array in arrays]
 
 
 class Publisher:
@@ -105,9 +104,9 @@ class Streams:
 
 def burst(sensor: int, time_s: float, seconds: int = 1) -> bytes:
     signal = blocks(25_600, sensor % 10 == 9)
-    samples = np.concatenate([array for array, _ in signal[sensor % 500 :][: 25 * seconds]])
-    fields = {"time": time_s, "rate": 25_600, "burst": str(time_s), "total": len(samples), "samples": samples}
-    return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+    texts = [text[1:-1] for _, text in signal[sensor % 500 :][: 25 * seconds]]
+    fields = {"time": time_s, "rate": 25_600, "burst": str(time_s), "total": len(texts) * SAMPLES}
+    return msgspec.json.encode({**fields, "samples": msgspec.Raw(b"[%b]" % b",".join(texts))})
 
 
 @contextmanager

@@ -2,10 +2,11 @@
 
 import struct
 
+import msgspec
 import numpy as np
-import orjson
 import simdjson
 
+from models.base.arrays import Samples
 from monitor.decode.documents import parse, to_samples
 from monitor.decode.message import BadMessage, Message, to_message
 from monitor.domain.signal import Piece
@@ -16,6 +17,7 @@ _HEADER = struct.Struct("<2sBBBBBx dqQffI")
 _HAS_TIME, _HAS_INDEX, _HAS_RPM = 1, 2, 4
 _SAMPLE_TYPES = (np.dtype("<f4"), np.dtype("<i2"))
 _KEYS = frozenset(("rate", "time", "index", "rpm", "axis", "burst", "total"))
+_EXACT_EXPONENTS = (-14, 6)  # within these, the powers of ten that round a sample are exact as floats
 
 
 def decode_native(payload: bytes) -> Message:
@@ -58,7 +60,6 @@ def _decode_binary(payload: bytes) -> Message:
 
 
 def encode_json(piece: Piece, axis: str = "", burst: str = "", total: int = 0) -> bytes:
-    """Samples are written with the fewest digits that give the same float32."""
     fields = {
         "time": None if piece.time_ns is None else piece.time_ns / 1e9,
         "rate": piece.rate_hz,
@@ -67,10 +68,25 @@ def encode_json(piece: Piece, axis: str = "", burst: str = "", total: int = 0) -
         "axis": axis or None,
         "burst": burst or None,
         "total": total or None,
-        "samples": np.ascontiguousarray(piece.samples),
+        "samples": short_decimals(piece.samples),
     }
     present = {key: value for key, value in fields.items() if value is not None}
-    return orjson.dumps(present, option=orjson.OPT_SERIALIZE_NUMPY)
+    return msgspec.json.encode(present, enc_hook=float)  # the hook is for NumPy's scalars
+
+
+@np.errstate(all="ignore")
+def short_decimals(samples: Samples) -> list[float]:
+    """Floats that read back as the same float32, and print in at most 9 digits instead of 17."""
+    exact = samples.astype(np.float32, copy=False)
+    values = exact.astype(np.float64)
+    first_digit = np.clip(np.floor(np.log10(abs(values))), *_EXACT_EXPONENTS)
+    scale, shortest = 10 ** (8 - first_digit), values
+    for _digits in (9, 8, 7):  # 9 always suffice; at 7, trailing zeros take care of anything shorter
+        rounded = np.rint(values * scale) / scale
+        shortest = np.where(rounded.astype(np.float32) == exact, rounded, shortest)
+        scale /= 10
+    decimals: list[float] = shortest.tolist()
+    return decimals
 
 
 def encode_binary(piece: Piece, axis: str = "", burst: str = "", total: int = 0) -> bytes:

@@ -41,6 +41,13 @@ def test_both_forms_carry_the_same(encode, samples, time_ms, index, rpm, axis):
     )  # a double's step
 
 
+def test_json_is_written_without_spare_digits():
+    samples = np.array([0.012, -3.4, 0, 1 / 3, 1.2345e-7, 123456.7, np.nan], np.float32)
+    assert encode_json(Piece(samples, np.float64(100))) == (
+        b'{"rate":100.0,"samples":[0.012,-3.4,0.0,0.33333334,1.2345e-7,123456.7,null]}'
+    )
+
+
 def test_binary_layout_is_the_documented_one():
     header = b"BW\x01\x01\x03\x00\x00\x00" + struct.pack("<dqQffI", 3200, 5 * 10**9, 7, 0, 0.5, 0)
     piece = decode(header + struct.pack("<2h", -2, 6))
