@@ -75,7 +75,7 @@ class Source(Section):
             return [SensorId(machine, bearing)]
         samples = getattr(self.format, "samples", "")
         listed = [""] if stated else getattr(self.format, "axes", None) or by_axis(samples)
-        axes = ("/".join(dict.fromkeys(filter(None, (axis, name)))) for name in listed)
+        axes = ("/".join(dict.fromkeys(filter(None, (axis, name)))) for name in listed if name is not None)
         return [SensorId(machine, bearing, name) for name in axes]
 
     @field_validator("topic", "rpm_topic")
@@ -122,17 +122,16 @@ class Source(Section):
             raise ValueError(
                 f"unit is needed with this format; use one of {UNITS}, or counts if it is unknown"
             )
-        if not (self.rate_hz or self.format.rate or (self.closing and self.closing.rate)):
-            raise ValueError("the sample rate is unknown; add rate_hz, or format.rate if messages state it")
+        found = {*self.format.places(), *(self.closing.places() if self.closing else ())}
+        if not (self.rate_hz or found & {"rate", "interval"}):
+            raise ValueError(
+                "the sample rate is unknown; add rate_hz, or say where messages state it in format.rate"
+            )
         if isinstance(self.format, SparkplugFormat):
             if not re.fullmatch(r"spBv1\.0/[^/#]+/(NDATA|DDATA/[^/#]+)/[^/#]+", self.topic):
                 raise ValueError("topic must be spBv1.0/GROUP/DDATA/NODE/DEVICE or spBv1.0/GROUP/NDATA/NODE")
             return self
-        found = {
-            *self.format.places(),
-            *PLACEHOLDER.findall(self.topic),
-            *(self.closing.places() if self.closing else ()),
-        }
+        found.update(PLACEHOLDER.findall(self.topic))
         if found & {"burst", "total", "part", "parts"} and not (
             {"burst", "total"} <= found or {"burst", "part", "parts"} <= found
         ):

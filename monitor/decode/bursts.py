@@ -133,7 +133,7 @@ class Bursts:
         if (piece := record.piece) is None:
             burst.finished = True
             return
-        for name in ("rate", "time_ns", "rpm", "scale", "total", "parts"):
+        for name in ("rate", "time_ns", "rpm", "scale", "total", "parts", "keep", "skip"):
             if getattr(burst.facts, name) is None:
                 setattr(burst.facts, name, getattr(piece, name))
         if piece.signals or piece.packed:
@@ -154,7 +154,7 @@ class Bursts:
     def _lose(self, burst: _Burst, reason: str, cause: str) -> None:
         self._remove(burst)
         if not burst.finished:
-            detail = f"burst {burst.name} was dropped with {len(burst.pieces)} pieces: {cause}"
+            detail = f"burst {burst.name} was dropped with {len(burst.pieces)} pieces: {cause}{_hint(burst)}"
             self._lost.append((burst.sensor, BadMessage(reason, detail)))
 
     def _make_room(self, sensor: SensorId) -> None:
@@ -168,6 +168,12 @@ class Bursts:
         for bursts in sorted(self._bearings.values(), key=lambda bursts: -sum(b.bytes for b in bursts)):
             while bursts and self._bytes > 0.9 * MAX_PENDING_BYTES:
                 self._lose(bursts[0], "no_room", "pending bursts have used up their memory")
+
+
+def _hint(burst: _Burst) -> str:
+    if burst.facts.parts or all(len(piece.signals) < 2 for piece in burst.pieces.values()):
+        return ""
+    return "; if index or total counts all axes, set format.all_axes"
 
 
 def _position(piece: Message) -> int | None:
@@ -202,7 +208,8 @@ def _join(burst: _Burst, countdown: bool) -> Message | None:
     )
     if have > need or not all(_follows(before, after) for before, after in pairwise(pieces)):
         raise BadMessage(
-            "bad_burst", f"the pieces of burst {burst.name} overlap, leave a gap or differ in axes"
+            "bad_burst",
+            f"the pieces of burst {burst.name} overlap, leave a gap or differ in axes{_hint(burst)}",
         )
     first = pieces[0]
     return msgspec.structs.replace(

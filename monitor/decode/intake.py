@@ -16,7 +16,7 @@ from monitor.config.formats import Layout, SparkplugFormat
 from monitor.config.topics import Pattern
 from monitor.decode.bursts import Bursts
 from monitor.decode.message import MAX_MESSAGE_BYTES, MAX_SAMPLES, BadMessage, Message
-from monitor.decode.payloads import decode_speed, unpack
+from monitor.decode.payloads import decode_speed, finish_burst
 from monitor.decode.routes import Route, Router, S
 from monitor.decode.sparkplug import Host
 from monitor.domain.names import SensorId
@@ -151,8 +151,8 @@ class Intake(Generic[S]):
         whole = self._bursts.add(
             sensor, message, bool(layout and layout.countdown), source.burst_timeout_s, now_s
         )
-        if whole and whole.packed and layout:
-            whole.signals = unpack(whole.packed, layout)
+        if whole and layout:
+            finish_burst(whole, layout)
         return whole
 
     def _pieces(

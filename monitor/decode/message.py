@@ -12,16 +12,18 @@ from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_SAMPLES = 2**22  # per axis, in a message or a burst: 80 s at 51.2 kHz
 MAX_PARTS = 2**16
+MAX_OBJECTS = 2**19  # rows and failed readings become Python objects, of a few hundred bytes each
 MAX_RPM = 1e6
 
 _Position = Annotated[int, Meta(ge=0, le=2**62)]
+_Count = Annotated[int, Meta(ge=0, le=MAX_SAMPLES)]
 _Word = Annotated[str, Meta(max_length=1024)] | int
 _NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _YEAR_5000_NS = 10**20
 
 
 class Message(Struct, gc=False, omit_defaults=True):
-    """Stored while a burst is pending: a change here needs a new version in bursts.py."""
+    """Stored while a burst is pending. Any change but a new field needs a new version in bursts.py."""
 
     rate: Annotated[float, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
     time: int | float | str | None = None  # as sent
@@ -35,6 +37,8 @@ class Message(Struct, gc=False, omit_defaults=True):
     total: Annotated[int, Meta(ge=1, le=MAX_SAMPLES)] | None = None
     part: _Position | None = None
     parts: Annotated[int, Meta(ge=1, le=MAX_PARTS)] | None = None
+    keep: _Count | None = None  # after each `keep` rows of a burst come `skip` rows of something else
+    skip: _Count | None = None
     time_ns: int | None = None
     signals: dict[str, Any] = {}  # float32 arrays by axis, not yet scaled
     packed: bytes = b""  # in their place, for a part that may end in the middle of a sample
@@ -52,6 +56,20 @@ def to_message(fields: Mapping[str, object], time_unit: str = "s") -> Message:
     if message.rpm is not None:
         message.rpm = speed(message.rpm)
     return message
+
+
+def rate_from(interval: object, unit: str) -> float:
+    """To 7 digits, which is all that a float32 holds."""
+    try:
+        rate_hz = float(f"{1e9 / _NS_PER_UNIT[unit] / msgspec.convert(interval, float, strict=False):.7g}")
+    except (ValueError, ZeroDivisionError):
+        raise BadMessage("bad_field", "its interval is not a number above 0") from None
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise BadMessage(
+            "bad_field",
+            f"an interval of {interval!s:.30} {unit} is {rate_hz:g} Hz; check format.interval_unit",
+        )
+    return rate_hz
 
 
 def speed(rpm: float) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 import simdjson
 
 from models.base.arrays import Samples
+from monitor.decode.compression import inflate
 from monitor.decode.documents import parse, to_samples
 from monitor.decode.message import BadMessage, Message, to_message
 from monitor.domain.signal import Piece
@@ -23,9 +24,11 @@ _EXACT_EXPONENTS = (-14, 6)  # within these, the powers of ten that round a samp
 def decode_native(payload: bytes) -> Message:
     if payload.startswith(_MAGIC):
         return _decode_binary(payload)
+    if not payload.startswith(b"{") and (payload := inflate(payload)).startswith(_MAGIC):
+        return _decode_binary(payload)
     document = parse(payload)
     samples = document.get("samples") if isinstance(document, simdjson.Object) else None
-    if not isinstance(samples, simdjson.Array):
+    if not isinstance(samples, (simdjson.Array, str)):
         raise BadMessage("no_samples", "it has no list `samples`; give other payloads a `format`")
     message = to_message({key: document[key] for key in _KEYS.intersection(document)})
     message.signals = {"": to_samples(samples)}

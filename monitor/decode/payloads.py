@@ -1,39 +1,46 @@
-"""Payloads that a config describes: JSON with any paths, and raw binary."""
+"""Payloads that a config describes: documents with any paths, separated text, and raw binary."""
 
 import base64
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from models.base.arrays import Samples
-from monitor.config.formats import BinaryFormat, ByteOrder, JsonFormat, Layout, by_axis
-from monitor.decode.documents import find, number, parse, split_path, to_samples
-from monitor.decode.message import BadMessage, Message, speed, to_message
+from monitor.config.formats import BinaryFormat, ByteOrder, DocumentFormat, Layout, TextFormat, by_axis
+from monitor.decode.compact import parse_cbor, parse_msgpack
+from monitor.decode.compression import inflate
+from monitor.decode.documents import parse, to_float32, to_samples
+from monitor.decode.message import MAX_MESSAGE_BYTES, BadMessage, Message, rate_from, speed, to_message
+from monitor.decode.paths import Document, number
+from monitor.decode.signatures import other_format
+
+_PARSERS = {"json": parse, "msgpack": parse_msgpack, "cbor": parse_cbor}
+_MAY_BE_MISSING = ("rpm", "parts", "keep", "skip")  # any other path that finds nothing may be mistyped
 
 
-def decode_json(format: JsonFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
-    document = parse(payload)
-    nodes = {axis: find(document, split_path(path)) for axis, path in by_axis(format.samples).items()}
+def decode_document(format: DocumentFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
+    document = Document(_PARSERS[format.type](inflate(payload)), format.where)
+    nodes = {axis: document.find(path) for axis, path in by_axis(format.samples).items()}
     nodes = {axis: node for axis, node in nodes.items() if node is not None}  # an axis may be switched off
     if not nodes:
         raise BadMessage("no_samples", f"it has nothing at {', '.join(by_axis(format.samples).values())}")
-    for path, wanted in format.require.items():
-        value = find(document, split_path(path))
-        if number(str(value).lower() if isinstance(value, bool) else value) != number(wanted):
-            raise BadMessage("unwanted", f"its {path} is {value!s:.40}, and `require` asks for {wanted}")
-    message = to_message({**from_topic, **_fields(document, format.places())}, format.time_unit)
-    for axis, node in nodes.items():
-        if not isinstance(node, str):
-            message.signals |= _separate(to_samples(node, len(format.axes) or 1), format.axes or [axis])
-        elif message.part is not None and not axis:
-            message.packed = _from_base64(node, format)
-        else:
-            message.signals |= unpack(_from_base64(node, format), format, axis)
-    return message
+    document.require(format.require)
+    return _fill(_describe({**from_topic, **_fields(document, format.places())}, format), nodes, format)
+
+
+def decode_text(format: TextFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
+    payload = inflate(payload)
+    try:
+        return _fill(_describe({**from_topic}, format), {"": payload.decode(errors="replace")}, format)
+    except BadMessage as error:
+        raise other_format(payload, "numbers as text") or error from None
 
 
 def decode_binary(format: BinaryFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
+    if format.header_bytes:  # otherwise it is unpacked with its samples, once a burst's parts are joined
+        payload = inflate(payload)
     if len(payload) <= format.header_bytes:
         raise BadMessage(
             "no_samples", f"it has {len(payload)} bytes, and the header takes {format.header_bytes}"
@@ -42,63 +49,130 @@ def decode_binary(format: BinaryFormat, from_topic: Mapping[str, str], payload: 
         name: np.frombuffer(payload, number_type(field.dtype, format.byte_order), 1, field.offset).item()
         for name, field in format.places().items()
     }
-    message = to_message({**from_topic, **fields}, format.time_unit)
-    if message.part is None:
-        message.signals = unpack(payload[format.header_bytes :], format)
-    else:
-        message.packed = payload[format.header_bytes :]
-    return message
+    return _fill(_describe({**from_topic, **fields}, format), {"": payload}, format)
 
 
 def decode_closing(layout: Layout, from_topic: Mapping[str, str], payload: bytes) -> Message:
     assert layout.closing
-    return to_message({**from_topic, **_fields(parse(payload), layout.closing.places())}, layout.time_unit)
+    parser = _PARSERS[layout.type] if isinstance(layout, DocumentFormat) else parse
+    document = Document(parser(inflate(payload)))
+    document.require(layout.closing.require)
+    return _describe({**from_topic, **_fields(document, layout.closing.places())}, layout)
 
 
 def decode_speed(path: str, payload: bytes) -> float | None:
     """A bare number, or JSON with one at `path`."""
-    document = parse(payload)
-    rpm = number(document if isinstance(document, int | float | str) else find(document, split_path(path)))
+    root = parse(inflate(payload))
+    rpm = number(root if isinstance(root, int | float | str) else Document(root).find(path))
     if type(rpm) not in (int, float):
         raise BadMessage("bad_field", f"it is no number, and has none at {path}; set rpm_field")
     return speed(float(rpm))
+
+
+def finish_burst(burst: Message, layout: Layout) -> None:
+    """Does what had to wait until the pieces were joined, since they may split a sample or a row."""
+    if burst.packed:
+        burst.signals = _separate(_unpack(burst.packed, layout, MAX_MESSAGE_BYTES), layout)
+    elif layout.axes and burst.signals.keys() == {""}:
+        burst.signals = _separate(burst.signals[""], layout)
+    if layout.closing and layout.closing.skip:
+        burst.signals = {axis: _own_rows(samples, burst) for axis, samples in burst.signals.items()}
 
 
 def number_type(name: str, byte_order: ByteOrder) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder(byte_order)
 
 
-def to_array(packed: bytes, dtype: np.dtype[Any]) -> Samples:
+def to_array(packed: bytes, dtype: np.dtype[Any], width: int = 1) -> Samples:
     if len(packed) % dtype.itemsize:
         raise BadMessage("bad_samples", f"{len(packed)} bytes are no whole number of {dtype.name} samples")
-    return np.frombuffer(packed, dtype).astype(np.float32)
+    return to_float32(np.frombuffer(packed, dtype), width)
 
 
-def unpack(packed: bytes, layout: Layout, axis: str = "") -> dict[str, Samples]:
-    if layout.dtype is None:
-        raise BadMessage("bad_samples", "its samples are text; if that is base64, set format.dtype")
-    return _separate(to_array(packed, number_type(layout.dtype, layout.byte_order)), layout.axes or [axis])
-
-
-def _separate(samples: Samples, axes: list[str]) -> dict[str, Samples]:
-    if len(samples) % len(axes):
-        raise BadMessage("bad_samples", f"{len(samples)} samples can't be shared among {len(axes)} axes")
-    return {axis: np.ascontiguousarray(samples[at :: len(axes)]) for at, axis in enumerate(axes)}
-
-
-def _from_base64(text: str, layout: Layout) -> bytes:
-    try:
-        return base64.b64decode("".join(text.split()), validate=True)[layout.header_bytes :]
-    except ValueError:
-        raise BadMessage("bad_samples", "its samples are text, but not base64") from None
-
-
-def _fields(document: Any, places: Mapping[str, str]) -> dict[str, Any]:
-    """A missing path is an error, since it may be mistyped; only `rpm` and `parts` may come and go."""
+def _fields(document: Document, places: Mapping[str, str]) -> dict[str, Any]:
     fields = {}
     for name, path in places.items():
-        value = find(document, split_path(path))
-        if value is None and name not in ("rpm", "parts"):
+        value = document.first(path)
+        if value is None and name not in _MAY_BE_MISSING:
             raise BadMessage("bad_field", f"it has no {name} at {path}")
+        if isinstance(value, datetime):  # a timestamp of MessagePack
+            value = value.isoformat()
         fields[name] = number(value) if name in ("rate", "rpm", "scale") else value
     return fields
+
+
+def _describe(fields: dict[str, Any], layout: Layout) -> Message:
+    """A message with no samples yet."""
+    if "interval" in fields:
+        fields["rate"] = rate_from(fields.pop("interval"), layout.interval_unit)
+    message = to_message(fields, layout.time_unit)
+    if not layout.all_axes:
+        return message
+    width = len(layout.axes)
+    if message.burst is not None:  # its pieces stay interleaved, so both must count the values of all axes
+        for name in {"index", "total"}.difference(layout.all_axes):
+            if (rows := getattr(message, name)) is not None:
+                setattr(message, name, rows * width)
+    elif message.index is not None:
+        if message.index % width:
+            raise BadMessage("bad_field", f"its index {message.index} lies inside a row of {width} axes")
+        message.index //= width
+    return message
+
+
+def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message:
+    """Adds the samples, which each axis holds as numbers, text, base64 or bytes."""
+    width = len(layout.axes) or 1
+    for axis, node in nodes.items():
+        if isinstance(node, str) and layout.dtype:
+            node = _from_base64(node)
+        if isinstance(node, bytes | bytearray):
+            packed = bytes(node[layout.header_bytes :])
+            if message.part is not None and not axis:
+                message.packed = packed
+                continue
+            samples = _unpack(packed, layout, MAX_MESSAGE_BYTES // len(nodes))
+        else:
+            samples = to_samples(node, width, layout.decimal_comma)
+        stays_interleaved = layout.all_axes and message.burst is not None
+        message.signals |= {axis: samples} if axis or stays_interleaved else _separate(samples, layout)
+    return message
+
+
+def _from_base64(text: str) -> bytes:
+    try:
+        return base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
+    except ValueError:
+        raise BadMessage(
+            "bad_samples",
+            "its samples are text, but not base64; leave out format.dtype for separated numbers",
+        ) from None
+
+
+def _unpack(packed: bytes, layout: Layout, limit_bytes: int) -> Samples:
+    if layout.dtype is None:
+        raise BadMessage("bad_samples", "its samples are packed into bytes; set format.dtype")
+    dtype = number_type(layout.dtype, layout.byte_order)
+    return to_array(inflate(packed, limit_bytes), dtype, len(layout.axes) or 1)
+
+
+def _separate(samples: Samples, layout: Layout) -> dict[str, Samples]:
+    axes = layout.axes or [""]
+    if len(samples) % len(axes):
+        raise BadMessage("bad_samples", f"{len(samples)} samples can't be shared among {len(axes)} axes")
+    return {
+        axis: np.ascontiguousarray(samples[at :: len(axes)])
+        for at, axis in enumerate(axes)
+        if axis is not None
+    }
+
+
+def _own_rows(samples: Samples, burst: Message) -> Samples:
+    """Leaves out another sensor's rows. The stated total proves that the right number is left."""
+    if len(samples) != burst.total and burst.keep and burst.skip:
+        samples = samples[np.arange(len(samples)) % (burst.keep + burst.skip) < burst.keep]
+    if len(samples) != burst.total:
+        raise BadMessage(
+            "bad_burst", f"it has {len(samples)} rows, not the {burst.total} stated; check keep and skip"
+        )
+    return samples

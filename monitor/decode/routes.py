@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
-from monitor.config.formats import BinaryFormat, JsonFormat, Layout, SparkplugFormat
+from monitor.config.formats import BinaryFormat, DocumentFormat, Layout, SparkplugFormat, TextFormat
 from monitor.config.source import BURST_NAMES, Source, check_name
 from monitor.config.topics import Pattern, disjoint, fill
 from monitor.decode.message import BadMessage, Message
 from monitor.decode.native import decode_native
-from monitor.decode.payloads import decode_binary, decode_closing, decode_json
+from monitor.decode.payloads import decode_binary, decode_closing, decode_document, decode_text
 from monitor.domain.names import SensorId
 
 MAX_TOPIC_CHARS = 1024
@@ -144,8 +144,10 @@ def _route(source: S, pattern: Pattern, topic: str, closing: bool) -> Route[S]:
     decode: Callable[[bytes], Message] = decode_native
     if closing and isinstance(format, Layout):
         decode = partial(decode_closing, format, from_topic)
-    elif isinstance(format, JsonFormat):
-        decode = partial(decode_json, format, from_topic)
+    elif isinstance(format, DocumentFormat):
+        decode = partial(decode_document, format, from_topic)
+    elif isinstance(format, TextFormat):
+        decode = partial(decode_text, format, from_topic)
     elif isinstance(format, BinaryFormat):
         decode = partial(decode_binary, format, from_topic)
     names = tuple(fill(template, values) for template in source.name_templates())

@@ -19,8 +19,10 @@ from google.protobuf.message import DecodeError
 
 from models.base.arrays import Samples
 from monitor.config.formats import ByteOrder, SparkplugFormat, by_axis
+from monitor.decode.compression import inflate
 from monitor.decode.message import BadMessage, Message, to_message
 from monitor.decode.payloads import number_type, to_array
+from monitor.decode.signatures import malformed
 
 MAX_DEVICES = 20_000
 MAX_METRICS = 100_000  # in a message
@@ -107,7 +109,7 @@ class Host:
         _, group, kind, node_name, *device_name = topic.split("/")
         if kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA", "DDEATH"):
             return []  # commands, and a node's death, are outside the sequence; silence tells of the death
-        body, metrics = _parse(payload)
+        body, metrics = _parse(inflate(payload))
         node_key = f"{_PREFIX}{group}/{node_name}/"
         key = node_key + "/".join(device_name)
         _check_room(self._nodes, node_key)
@@ -198,7 +200,7 @@ def _parse(payload: bytes) -> tuple[Any, list[Any]]:
             raise BadMessage("too_large", f"it has over {MAX_METRICS:,} metrics")
         return body, [_Metric.FromString(metric) for metric in body.metrics]
     except DecodeError:
-        raise BadMessage("malformed", "it is not a Sparkplug B payload") from None
+        raise malformed(payload, "a Sparkplug B payload") from None
 
 
 def _scalar(metric: Any) -> float | None:

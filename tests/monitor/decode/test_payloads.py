@@ -1,10 +1,13 @@
 import base64
 import json
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from monitor.config.loading import load_config
 from monitor.config.source import Source
@@ -153,3 +156,100 @@ def test_esp32_example():
     assert signals(send(intake, {"x": 0, "y": 0.5, "z": 1, "ts": 9}, "esp32-json/fan/nde"))["fan/nde/y"] == [
         0.5
     ]
+
+
+@pytest.mark.parametrize(
+    ("interval", "unit"), [(0.0003125, "s"), ("0.3125", "ms"), (312.5, "us"), (312_500, "ns")]
+)
+def test_an_interval_stands_for_the_rate(interval, unit):
+    intake = configured({"samples": "v", "interval": "dt", "interval_unit": unit}, rate_hz=None)
+    assert send(intake, {"v": [1], "dt": interval})["m/b"].rate_hz == 3200
+
+
+def test_an_interval_in_a_binary_header():
+    header = {
+        "type": "binary",
+        "dtype": "int8",
+        "header_bytes": 4,
+        "interval": {"offset": 0, "dtype": "float32"},
+    }
+    assert send(configured(header), struct.pack("<fb", 1 / 3200, 1))["m/b"].rate_hz == 3200
+
+
+@pytest.mark.parametrize("interval", [0, -1, 312.5, "soon", [1], True])
+def test_an_impossible_interval_is_refused(interval):
+    with pytest.raises(BadMessage, match="interval"):
+        send(configured({"samples": "v", "interval": "dt"}), {"v": [1], "dt": interval})
+
+
+@given(st.lists(st.sampled_from(["accelerometer", "gyroscope", "location"]), min_size=4))
+def test_where_keeps_one_sensors_rows_and_without_it_a_mixture_is_refused(names):
+    rows = [{"name": name, "time": at, "values": {"x": at}} for at, name in enumerate(names)]
+    format = {"samples": {"x": "payload.*.values.x"}, "time": "payload.*.time"}
+    chosen = configured({**format, "where": {"name": "accelerometer"}})
+    if own := [at for at, name in enumerate(names) if name == "accelerometer"]:
+        piece = send(chosen, {"payload": rows})["m/b/x"]
+        assert (piece.samples.tolist(), piece.time_ns) == (own, own[0] * 10**9)
+    else:
+        with pytest.raises(BadMessage, match="none of its rows"):
+            send(chosen, {"payload": rows})
+    if len(set(names)) > 1:
+        with pytest.raises(BadMessage, match=r"rows differ in name .*format\.where"):
+            send(configured(format), {"payload": rows})
+
+
+def test_where_may_pick_the_one_row_that_holds_a_waveform():
+    channels = [{"id": 1, "fs": 10, "data": [20, 21]}, {"id": 2, "fs": 800, "data": [1, 2, 3]}]
+    piece = send(configured({"samples": "*.data", "rate": "*.fs", "where": {"id": "2"}}), channels)["m/b"]
+    assert (piece.samples.tolist(), piece.rate_hz) == ([1, 2, 3], 800)
+
+
+INTERLEAVED = {"samples": "v", "axes": ["x", "y", "z"], "index": "at"}
+
+
+@given(st.sets(st.integers(1, 11)), st.sampled_from([["index"], ["index", "total"]]), st.data())
+def test_offsets_that_count_all_axes_may_split_a_bursts_rows(cuts, all_axes, data):
+    intake = configured({**INTERLEAVED, "burst": "id", "total": "of", "all_axes": all_axes})
+    total = 12 if "total" in all_axes else 4
+    for start, end in data.draw(st.permutations([*pairwise([0, *sorted(cuts), 12])])):
+        pieces = send(intake, {"id": 1, "of": total, "at": start, "v": [*range(start, end)]})
+    assert signals(pieces) == {f"m/b/{axis}": [*range(at, 12, 3)] for at, axis in enumerate("xyz")}
+
+
+def test_a_streams_offset_may_count_all_axes():
+    intake = configured({**INTERLEAVED, "all_axes": ["index"]})
+    assert send(intake, {"at": 300, "v": [1, 2, 3]})["m/b/y"].index == 100
+    with pytest.raises(BadMessage, match="inside a row"):
+        send(intake, {"at": 301, "v": [1, 2, 3]})
+
+
+def test_offsets_that_seem_to_count_all_axes_name_the_key():
+    intake = configured({**INTERLEAVED, "burst": "id", "total": "of"})
+    send(intake, {"id": 1, "of": 2, "at": 0, "v": [1, 2, 3]})
+    with pytest.raises(BadMessage, match="all_axes"):
+        send(intake, {"id": 1, "of": 2, "at": 3, "v": [4, 5, 6]})
+
+
+def sensemore_burst(root, rows, **stat):
+    """The closing message comes first, and a restart follows it."""
+    intake = example("sensemore")
+    stat = {"CHUNK_COUNT": 1, "CALIBRATED_SAMPLINGRATE": 800, **stat}
+    stat |= {"ACCELEROMETER_CALIBRATED_SAMPLINGRATE": 800, "ACCELEROMETER_RANGE": 8}
+    send(intake, {"STAT": stat}, f"{root}/gateway/G/device/D/measure/1/done")
+    chunk = np.repeat(np.array(rows, "<i2") * 4096, 3).tobytes()
+    pieces = send(example("sensemore", intake.unsaved()), chunk, f"{root}/device/D/measure/1/chunk/0")
+    return signals(pieces)["sensemore/D/z"]
+
+
+def test_sensemore_magnetometer_rows_are_never_read_as_acceleration():
+    rows = [1, 2, -7, 3, 4, -7, 5]
+    woven = {"SENSOR_TYPE": 3, "ACCELEROMETER_SAMPLE_SIZE": 5, "N_ACC_PER_READ": 2, "N_MAG_PER_READ": 1}
+    assert sensemore_burst("lake", rows, **woven) == [1, 2, 3, 4, 5]
+    assert sensemore_burst("lake", [1, 2, 3], SENSOR_TYPE=1, ACCELEROMETER_SAMPLE_SIZE=3) == [1, 2, 3]
+    for root, change, complaint in [
+        ("lake", {"N_MAG_PER_READ": None}, "7 rows, not the 5"),
+        ("lake", {"SENSOR_TYPE": 2}, "SENSOR_TYPE is 2"),
+        ("prod", {}, "SENSOR_TYPE is 3"),
+    ]:
+        with pytest.raises(BadMessage, match=complaint):
+            sensemore_burst(root, rows, **woven | change)
