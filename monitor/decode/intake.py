@@ -180,11 +180,10 @@ class Intake(Generic[S]):
             if not isfinite(samples.dot(samples)):
                 samples[~(abs(samples) < _LARGEST_SAMPLE)] = np.nan
             sensor = self._router.sensor(route, message.machine, message.bearing, message.axis, axis)
-            if sensor not in self.admitted and len(self.admitted) >= self._max_sensors:
-                raise BadMessage(
-                    "too_many_sensors", f"there are {len(self.admitted)} already; raise max_sensors"
-                )
-            self.admitted.add(sensor)
+            if sensor not in self.admitted:
+                if (count := len(self.admitted)) >= self._max_sensors:
+                    raise BadMessage("too_many_sensors", f"there are {count} already; raise max_sensors")
+                self.admitted.add(sensor)
             piece = Piece(
                 samples,
                 rate_hz,

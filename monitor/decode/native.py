@@ -54,7 +54,7 @@ def _decode_binary(payload: bytes) -> Message:
             "burst": payload[burst_at : burst_at + burst_bytes].decode() or None,
             "total": total or None,
         }
-        samples = np.frombuffer(payload, _SAMPLE_TYPES[sample_type], offset=burst_at + burst_bytes)
+        samples = np.frombuffer(payload, _SAMPLE_TYPES[sample_type], -1, burst_at + burst_bytes)
     except (ValueError, IndexError):
         raise BadMessage("malformed", "its length, sample type or names don't fit its header") from None
     message = to_message(fields)

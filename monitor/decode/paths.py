@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import simdjson
@@ -26,7 +27,7 @@ class Document:
         if "*" not in keys:
             return _descend(self._root, keys)
         star = keys.index("*")
-        if (start := tuple(keys[:star])) not in self._rows:
+        if (start := keys[:star]) not in self._rows:
             self._rows[start] = self._choose(_rows(_descend(self._root, start)))
         values = _column(self._rows[start], keys[star + 1 :])
         return values[0] if self._where and values and len(values) == 1 else values
@@ -60,9 +61,10 @@ def number(value: Any) -> Any:
     return float(match[1]) if match else value
 
 
-def _split(path: str) -> list[str]:
+@cache
+def _split(path: str) -> tuple[str, ...]:
     """a.b.0, or /a/b/0 where keys hold dots. A lone dot is the whole document."""
-    return path[1:].split("/") if path.startswith("/") else [key for key in path.split(".") if key]
+    return tuple(path[1:].split("/") if path.startswith("/") else filter(None, path.split(".")))
 
 
 def _descend(node: Any, keys: Sequence[str]) -> Any:

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,7 @@ def finish_burst(burst: Message, layout: Layout) -> None:
         burst.signals = {axis: _own_rows(samples, burst) for axis, samples in burst.signals.items()}
 
 
+@cache
 def number_type(name: str, byte_order: ByteOrder) -> np.dtype[Any]:
     return np.dtype(name).newbyteorder(byte_order)
 
@@ -126,8 +128,8 @@ def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message
     for axis, node in nodes.items():
         if isinstance(node, str) and layout.dtype:
             node = _from_base64(node)
-        if isinstance(node, bytes | bytearray):
-            packed = bytes(node[layout.header_bytes :])
+        if isinstance(node, bytes):
+            packed = node[layout.header_bytes :]
             if message.part is not None and not axis:
                 message.packed = packed
                 continue

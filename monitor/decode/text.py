@@ -18,8 +18,6 @@ _FAILED_READINGS = ("ovf", "null")  # besides nan and inf, which NumPy reads by 
 def read_numbers(text: str, width: int = 1, decimal_comma: bool = False) -> Samples:
     """One row, one column, or rows of `width` numbers, flat. Rows end at a line's end or a semicolon."""
     text = text.replace("\r", "\n").strip(_AROUND)
-    if not text:
-        raise BadMessage("no_samples", "its text holds no numbers")
     if decimal_comma:
         text = text.replace(",", ".")
     if "\n" not in text:
@@ -29,6 +27,8 @@ def read_numbers(text: str, width: int = 1, decimal_comma: bool = False) -> Samp
         text = text.replace(f"{separator}\n", "\n")
     for word in _FAILED_READINGS:
         text = text.replace(word, "nan")
+    if not text.strip():
+        raise BadMessage("no_samples", "its text holds no numbers")
     if text.count(separator or "\n") > MAX_SAMPLES * width:
         raise BadMessage("too_large", f"it has over {MAX_SAMPLES:,} samples")
     try:
