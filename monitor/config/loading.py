@@ -12,8 +12,12 @@ from pydantic_core import ErrorDetails
 
 from models.base.errors import InputError
 from monitor.config.schema import Config
+from monitor.config.source import entry_name
 
 MAX_CONFIG_BYTES = 4 << 20
+MAX_ERRORS = 20  # that are shown; a mistake copied to every entry would fill the screen
+
+_TYPE_STEP = re.compile(r"str|float|\w*\[.*\]")
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -57,7 +61,8 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
             text = file.read(MAX_CONFIG_BYTES + 1)
         if len(text) > MAX_CONFIG_BYTES:
             raise InputError(f"{path}: over {MAX_CONFIG_BYTES >> 20} MB; is this the config file?")
-        return schema.model_validate(yaml.load(text, TextLoader) or {}, context=path.absolute().parent)
+        given = yaml.load(text, TextLoader) or {}
+        return schema.model_validate(given, context=path.absolute().parent)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; start from config.example.yaml") from None
     except yaml.MarkedYAMLError as error:
@@ -71,7 +76,10 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
     except RecursionError:
         raise InputError(f"{path}: nested too deeply; start from config.example.yaml") from None
     except ValidationError as error:
-        raise InputError(f"{path}: " + "; ".join(map(explain, error.errors()[:5]))) from None
+        lines = list(dict.fromkeys(explain(each, given) for each in error.errors()[:MAX_ERRORS]))
+        if error.error_count() > MAX_ERRORS:
+            lines.append(f"and {error.error_count() - MAX_ERRORS} more")
+        raise InputError("\n".join(f"{path}: {line}" for line in lines)) from None
 
 
 def config_from_options(options: dict[str, Any]) -> Config:
@@ -85,9 +93,19 @@ def config_from_options(options: dict[str, Any]) -> Config:
         ) from None
 
 
-def explain(error: ErrorDetails) -> str:
-    path = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"] if part != "[key]"]
+def _keys(error: ErrorDetails) -> list[str | int]:
+    """Where the error is, less the steps that pydantic adds to say which of several types it tried."""
+    steps = zip(error["loc"], ("", *error["loc"]), strict=False)
+    return [step for step, before in steps if before != "format" and not _TYPE_STEP.fullmatch(str(step))]
+
+
+def explain(error: ErrorDetails, given: Any = None) -> str:
+    """With the config as it was `given`, an error in an entry names that entry's machine."""
+    path = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in _keys(error)]
     key = "".join(path).lstrip(".")
+    match error["loc"], given:
+        case ["sensors", int(at), *_], {"sensors": list(entries)} if isinstance(entries[at], dict):
+            key += entry_name(entries[at])
     message = re.sub(r"^Value error, | or instance of \w+", "", error["msg"])
     if error["type"] == "extra_forbidden":
         close = difflib.get_close_matches(

@@ -21,20 +21,24 @@ from monitor.config.fields import (
     Section,
     beside_config,
 )
-from monitor.config.geometry import orders_from_catalogue, orders_from_dimensions
+from monitor.config.geometry import orders_as_given, orders_from_catalogue, orders_from_dimensions
 from monitor.config.outputs import HttpConfig, InfluxConfig, NotifyConfig, StorageConfig
 from monitor.config.source import Source
 from monitor.domain.names import Element
-from monitor.domain.setup import MachineClass, Orders, Setup
+from monitor.domain.setup import MachineClass, Setup
 
 NO_MODEL = "none"
 
 
 def find_model(name: str, info: ValidationInfo) -> str:
+    words, folder = (
+        [NO_MODEL, *(folder.name for folder in SHIPPED.iterdir())],
+        beside_config(Path(name), info),
+    )
+    if name not in words:
+        name = name.lower() if name.lower() in words and not folder.exists() else str(folder)
     if name == NO_MODEL:
         return name
-    if name not in [folder.name for folder in SHIPPED.iterdir()]:
-        name = str(beside_config(Path(name), info))
     try:
         load_card(name)
     except InputError as error:
@@ -99,7 +103,7 @@ class SensorConfig(Source, PerSensor):
         if self.bearing_type is not None:
             orders = orders_from_catalogue(self.bearing_type)
         elif self.orders is not None:
-            orders = Orders(**self.orders)
+            orders = orders_as_given(self.orders)
         elif self.dimensions is not None:
             orders = orders_from_dimensions(**self.dimensions.model_dump())
         return Setup(orders, self.rpm, self.unit_known, self.machine_class)

@@ -1,7 +1,8 @@
 """The keys of a `sensors:` entry that say how its messages are named and decoded."""
 
 import re
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -13,6 +14,7 @@ from monitor.domain.names import SensorId
 
 MAX_NAME_CHARS = 200
 BURST_NAMES = ("burst", "part")  # placeholders that tell messages apart, not sensors
+_DEFAULT_LAYOUT = re.compile(r"vibration/(?:(?P<machine>[^/{+#]+)|[^/]+)/(?:(?P<bearing>[^/{+#]+)|[^/]+)")
 _FAITHFUL_NAME = re.compile(rf"[^\x00-\x1f\x7f-\x9f\\]{{1,{MAX_NAME_CHARS}}}")
 
 
@@ -22,6 +24,14 @@ def check_name(name: str) -> str:
         rule = f"1 to {MAX_NAME_CHARS} characters, with no backslash or control character"
         raise ValueError(f"the name {name[:60]!r} must be {rule}")
     return name
+
+
+def entry_name(given: Mapping[str, Any]) -> str:
+    """How a message points at an entry, after its place: by its names, or else its topic. May be empty."""
+    machine, bearing, topic = (given.get(key) for key in ("machine", "bearing", "topic"))
+    names = [machine, bearing] if machine else [topic]
+    name = "/".join(name for name in names if isinstance(name, str) and name.isprintable())
+    return name and f" ({name[:MAX_NAME_CHARS]})"
 
 
 class Source(Section):
@@ -54,16 +64,27 @@ class Source(Section):
     def closing(self) -> Closing | None:
         return self.format.closing if isinstance(self.format, Layout) else None
 
+    @property
+    def messages_name_axes(self) -> bool:
+        in_payload = isinstance(self.format, NativeFormat) or getattr(self.format, "axis", None)
+        return bool(in_payload or PLACEHOLDER.search(self.name_templates()[2]))
+
     def name_templates(self) -> tuple[str, str, str]:
         """For machine, bearing and axis. Spare placeholders join the machine's, to keep sensors apart."""
         names = PLACEHOLDER.findall(self.topic)
         machine, bearing, axis = (
-            getattr(self, key) or (f"{{{key}}}" if key in names else "")
+            getattr(self, key) or (f"{{{key}}}" if key in names else self._name_in_topic(key))
             for key in ("machine", "bearing", "axis")
         )
         used = [*PLACEHOLDER.findall(machine + bearing + axis), *BURST_NAMES]
         spare = [f"{{{name}}}" for name in names if name not in used]
         return "/".join(filter(None, [*spare, machine])), bearing, axis
+
+    def _name_in_topic(self, key: str) -> str:
+        """In vibration/pump-1/{bearing}, the fixed level is the name that the default topic would give."""
+        match = _DEFAULT_LAYOUT.fullmatch(self.topic)
+        name = match.groupdict().get(key) if match and not getattr(self.format, key, None) else None
+        return name or ""
 
     def named_sensors(self) -> list[SensorId]:
         """The entry's sensors, or none if a placeholder or the payload helps to name machine or bearing."""
@@ -93,7 +114,9 @@ class Source(Section):
     @field_validator("unit")
     @classmethod
     def _is_unit(cls, unit: str | None) -> str | None:
-        if unit not in (None, "counts") and g_per_unit(unit or "") is None:
+        if unit and unit.lower() == "counts":
+            return "counts"
+        if unit is not None and g_per_unit(unit) is None:
             raise ValueError(f"{unit!r} is not a unit of acceleration; use one of {UNITS}, counts")
         return unit
 
@@ -104,8 +127,11 @@ class Source(Section):
             if unknown := {*PLACEHOLDER.findall(getattr(self, key) or "")} - names:
                 raise ValueError(f"{key} uses {{{unknown.pop()}}}, which topic lacks")
         for key in ("machine", "bearing"):
-            if key not in names and not getattr(self, key) and not getattr(self.format, key, None):
+            if key in names or getattr(self, key) or getattr(self.format, key, None):
+                continue
+            if not (name := self._name_in_topic(key)):
                 raise ValueError(f"nothing names the {key}; put {{{key}}} in topic, or add `{key}: NAME`")
+            check_name(name)
         if self.rpm_topic and re.search("[+#]", self.rpm_topic):
             raise ValueError("rpm_topic must name one topic per sensor; use topic's placeholders, not + or #")
         if self.closing and {*Pattern(self.closing.topic).names} != {*names, "burst"}:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z]\w*)\}", re.ASCII)
 
@@ -24,6 +24,7 @@ class Pattern:
         if re.search(r"[^/][+#]|\+[^/]|#.", bare):
             raise ValueError(f"in {text!r}, + must be a whole level and # the whole last level")
         self.filter = "/".join("+" if "{" in level else level for level in self._levels)
+        self.start = tuple(takewhile(lambda level: level not in ("+", "#"), self.filter.split("/")))
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
@@ -34,6 +35,15 @@ class Pattern:
     def match(self, topic: str) -> re.Match[str] | None:
         """Placeholders are its named groups; what + and # matched is in its other groups."""
         return self._regex.fullmatch(topic)
+
+    def covers(self, other: "Pattern") -> bool:
+        """Whether it matches every topic that the other does."""
+        # No pattern holds a NUL, so only a wildcard matches it, and that would match anything in its place.
+        topic = PLACEHOLDER.sub("\0", "/".join(other._levels)).replace("+", "\0")
+        if not topic.endswith("#"):
+            return bool(self.match(topic))
+        shortest, longest = topic[:-2] or "\0", topic[:-1] + "\0/" * len(self._levels) + "\0"
+        return bool(self.match(shortest) and self.match(longest))
 
 
 def _level_regex(level: str) -> str:

@@ -12,9 +12,11 @@ def check(
 ) -> None:
     """Validate the config, and try the broker, database and models. It disturbs no running daemon."""
     from monitor.config.loading import load_config
+    from monitor.config.review import review
 
     settings = load_config(config)
-    print(f"ok    config    {config}")
+    problems = review(settings)
+    print("\n".join(f"FAIL  config    {problem}" for problem in problems) or f"ok    config    {config}")
 
     from monitor.system.logs import configure_logs
 
@@ -27,5 +29,5 @@ def check(
         from monitor.cli.tools.checks import run_checks
 
         passed = run_checks(settings)
-    if not passed:
+    if problems or not passed:
         raise typer.Exit(1)

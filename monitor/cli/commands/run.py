@@ -1,9 +1,12 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from monitor.config.schema import Config
 
 ConfigOption = Annotated[
     Path, typer.Option("--config", "-c", envvar="BEARINGWATCH_CONFIG", help="The YAML config.")
@@ -24,7 +27,7 @@ def run(config: ConfigOption) -> None:
 
     configure_logs(settings.log_level)
     web = WebServer(settings.http)
-    daemon = Daemon(settings, lambda: load_config(config), web.start)
+    daemon = Daemon(_reviewed(settings), lambda: _reviewed(load_config(config)), web.start)
     for number, flag in (
         (signal.SIGTERM, "stopping"),
         (signal.SIGINT, "stopping"),
@@ -33,3 +36,13 @@ def run(config: ConfigOption) -> None:
         signal.signal(number, lambda *_, flag=flag: setattr(daemon, flag, True))
     daemon.run()
     web.shutdown()
+
+
+def _reviewed(settings: "Config") -> "Config":
+    import structlog
+
+    from monitor.config.review import review
+
+    for problem in review(settings):
+        structlog.get_logger().warning("the config needs mending", problem=problem)
+    return settings

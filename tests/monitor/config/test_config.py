@@ -91,6 +91,35 @@ def test_a_mistake_is_named_and_no_secret_is(load, text, message):
     assert "hunter2" not in str(error.value)
 
 
+def test_words_may_be_in_any_letter_case_and_names_keep_theirs(load):
+    text = """
+        {device: Auto, log_level: DEBUG, model: None, mqtt: {version: AUTO}, sensors: [
+          {model: MCFCNN, machine_class: Group2-Rigid, orders: {Inner: 5.415, OUTER: 3.585}},
+          {unit: Counts, rate_hz: 100, format: {type: Binary, dtype: Int16, byte_order: Big, header_bytes: 2,
+            index: {offset: 0, dtype: UInt16}, axes: [x], all_axes: [Index], time_unit: MS}}]}
+    """
+    assert load(text) == load(text.lower())
+    assert load("sensors: [{machine: Auto}]").sensors[0].machine == "Auto"
+
+
+def test_each_error_has_a_line_that_names_its_machine(load):
+    with pytest.raises(InputError) as error:
+        load(
+            "sensors:\n- {machine: pump-1, bearing: de, rpm: fast}\n- {}\n"
+            "- {topic: vibration/fan/de, orders: {inner: 3.585, outer: 5.415}}\n"
+            "- {machine: mill, format: {type: json, sample: v, samples: v}}"
+        )
+    first, second, third = (line.partition("config.yaml: ")[2] for line in str(error.value).splitlines())
+    assert first.startswith("sensors[0].rpm (pump-1/de): ")
+    assert second.startswith("sensors[2] (vibration/fan/de): the inner order") and "swap them" in second
+    assert third == "sensors[3].format.sample (mill): unknown key, did you mean samples?"
+
+
+def test_a_mistake_in_every_entry_does_not_fill_the_screen(load):
+    with pytest.raises(InputError, match=r"and 80 more$"):
+        load("sensors:\n" + "- {rpm: fast}\n" * 100)
+
+
 def test_a_legacy_encoding_is_refused_with_the_fix(load):
     with pytest.raises(InputError, match="save it as UTF-8"):
         load("# Kühlpumpe\nhop: 512", "cp1252")

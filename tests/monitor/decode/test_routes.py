@@ -33,6 +33,12 @@ def test_each_wanted_topic_is_delivered_exactly_once(filters):
         assert bool(pattern.match(topic)) == topic_matches_sub(filters[0], topic)
 
 
+@given(FILTERS, FILTERS)
+def test_a_pattern_covers_another_when_it_matches_all_its_topics(first, second):
+    own = [topic for topic in TOPICS if topic_matches_sub(second, topic)]
+    assert Pattern(first).covers(Pattern(second)) == all(topic_matches_sub(first, topic) for topic in own)
+
+
 def test_first_matching_entry_wins():
     sources = [
         Source(topic="vibration/pump/{bearing}", machine="P-1"),
@@ -50,6 +56,9 @@ def test_first_matching_entry_wins():
     [
         ({}, 'vibration/Pump 1, "old"=x/軸受', ('Pump 1, "old"=x', "軸受", "")),
         ({"topic": "{machine}/acc-{bearing}.{axis}"}, "m/acc-de.x", ("m", "de", "x")),
+        ({"topic": "vibration/pump-1/{bearing}"}, "vibration/pump-1/de", ("pump-1", "de", "")),
+        ({"topic": "vibration/pump-1/de"}, "vibration/pump-1/de", ("pump-1", "de", "")),
+        ({"topic": "vibration/pump-1/de", "machine": "P"}, "vibration/pump-1/de", ("P", "de", "")),
         ({"topic": "{site}/{machine}/{bearing}"}, "north/m/de", ("north/m", "de", "")),
         (
             {"topic": "{line}/{unit}/#", "machine": "{line}-{unit}", "bearing": "de"},
@@ -135,6 +144,8 @@ def test_speed_comes_from_the_machines_own_topic_until_it_is_stale():
     ("source", "complaint"),
     [
         ({"topic": "plant/{machine}"}, "nothing names the bearing"),
+        ({"topic": "plant/pump/{bearing}"}, "nothing names the machine"),
+        ({"topic": "vibration/+/{bearing}"}, "nothing names the machine"),
         ({"topic": "a/#/{machine}/{bearing}"}, "whole last level"),
         ({"topic": "a/{machine/{bearing}"}, "in braces"),
         ({"topic": "$share/g/{machine}/{bearing}"}, "one gateway"),
