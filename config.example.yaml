@@ -67,6 +67,6 @@ sensors:
     # With a speed and a geometry, the faulty element can be named from the first capture.
     # rpm: 1797               # nominal, within 8%; a speed in the message takes its place
     # bearing_type: "6205"    # or one of these two:
-    # orders: {inner: 5.415, outer: 3.585, ball: 4.714, cage: 0.398}
+    # orders: {inner: 5.415, outer: 3.585, ball: 4.714, cage: 0.398}  # BPFI, BPFO, twice BSF, FTF
     # dimensions: {elements: 9, element_diameter: 7.94, pitch_diameter: 39.04, contact_angle_deg: 0}
     # machine_class: group2-rigid  # for ISO 20816-3 velocity zones

@@ -84,7 +84,7 @@ def url_of(*schemes: str) -> AfterValidator:
             if parts.scheme in schemes and parts.hostname and parts.port != 0:
                 return url
         except ValueError:
-            pass  # its text could quote a password
+            pass  # the error is not shown, since it could quote a password
         raise ValueError(f"write it as {schemes[0]}://HOST:PORT, or {schemes[1]}:// for TLS")
 
     return AfterValidator(check)

@@ -29,7 +29,7 @@ def known_keys() -> set[str]:
 
 
 class TextLoader(yaml.SafeLoader):
-    """Leaves values as typed, for the schema to convert: YAML would make 83 of the password 0123."""
+    """Leaves values as typed, for the schema to convert: YAML would read the password 0123 as 83."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -76,9 +76,12 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
     except RecursionError:
         raise InputError(f"{path}: nested too deeply; start from config.example.yaml") from None
     except ValidationError as error:
-        lines = list(dict.fromkeys(explain(each, given) for each in error.errors()[:MAX_ERRORS]))
-        if error.error_count() > MAX_ERRORS:
-            lines.append(f"and {error.error_count() - MAX_ERRORS} more")
+        errors: dict[tuple[str | int, ...], ErrorDetails] = {}
+        for each in error.errors():  # a key that takes several types has an error for each
+            errors.setdefault(tuple(_keys(each)), each)
+        lines = [explain(each, given) for each in list(errors.values())[:MAX_ERRORS]]
+        if len(errors) > MAX_ERRORS:
+            lines.append(f"and {len(errors) - MAX_ERRORS} more")
         raise InputError("\n".join(f"{path}: {line}" for line in lines)) from None
 
 

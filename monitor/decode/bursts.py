@@ -2,8 +2,8 @@
 
 - A burst is released only when its pieces fit together with nothing missing; otherwise it is lost whole.
 - A piece that contradicts a pending burst of the same id starts a new one: sensors reuse ids.
-- A finished burst leaves its pieces' fingerprints for a while, to recognise redeliveries.
-- Room is bounded per bearing and in all. When it runs out, the bearings that hold most give way.
+- The checksums of a finished burst's pieces are kept for an hour, to recognise redeliveries.
+- Memory is limited per bearing and in all. When it runs out, the bearings that use most lose bursts first.
 - Each pending piece and each finished burst is one saved record, written once.
 
 One thread owns it; time is passed in.
@@ -44,7 +44,7 @@ class _Burst:
     name: str
     timeout_s: float
     heard_s: float | None  # None after a restart: the wait starts again
-    facts: Message = field(default_factory=Message)  # the first word on its rate, size and so on
+    facts: Message = field(default_factory=Message)  # its rate, size and so on, as first stated
     pieces: dict[object, Message] = field(default_factory=dict)  # by position
     fingerprints: set[int] = field(default_factory=set)
     keys: list[str] = field(default_factory=list)
@@ -164,7 +164,7 @@ class Bursts:
             self._lose(oldest, "no_room", f"its bearing has {MAX_BURSTS_PER_BEARING} newer ones pending")
         if self._bytes <= MAX_PENDING_BYTES:
             return
-        # Freeing a tenth at once keeps this sort off the path of each message.
+        # A tenth of the memory is freed at once, so that the next messages don't each pay for this sort.
         for bursts in sorted(self._bearings.values(), key=lambda bursts: -sum(b.bytes for b in bursts)):
             while bursts and self._bytes > 0.9 * MAX_PENDING_BYTES:
                 self._lose(bursts[0], "no_room", "pending bursts have used up their memory")

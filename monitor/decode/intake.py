@@ -39,9 +39,8 @@ class Intake(Generic[S]):
         self._changes: dict[str, bytes | None] = {}
         self._bursts = Bursts(saved or {}, self._changes)
         self._sparkplug = Host(saved or {}, self._changes)
-        self._speeds: dict[
-            tuple[str, str], tuple[float | None, float]
-        ] = {}  # rpm and when, by topic and field
+        # The last rpm and when it came, by topic and field.
+        self._speeds: dict[tuple[str, str], tuple[float | None, float]] = {}
 
     @np.errstate(all="ignore")  # what overflows becomes NaN
     def receive(
@@ -53,7 +52,7 @@ class Intake(Generic[S]):
                 "too_large", f"it is over {MAX_MESSAGE_BYTES >> 20} MiB; send the burst in pieces"
             )
         destination = self._router.destination(topic)
-        if retained and not destination.rpm_fields:  # a speed is worth having even so
+        if retained and not destination.rpm_fields:  # a retained speed is still useful
             raise BadMessage("retained", "the broker kept it from earlier, so it is not live signal")
         if (routes := destination.sparkplug) is not None:
             formats = [cast(SparkplugFormat, route.source.format) for route in routes]
@@ -73,7 +72,7 @@ class Intake(Generic[S]):
         return self._pieces(route, whole, True, now_s) if whole else []
 
     def source_for(self, topic: str, sensor: SensorId) -> S | None:
-        """The entry for a sensor once heard on `topic`, if one still gives it that name, which it keeps."""
+        """The entry that still gives this name to a sensor on `topic`. The name is then reserved for it."""
         if "+" in topic or "#" in topic:  # a filter from `expected`, which is no sender and claims no name
             return self._expected[sensor][2] if sensor in self._expected else None
         with suppress(BadMessage):

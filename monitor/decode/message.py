@@ -73,7 +73,7 @@ def rate_from(interval: object, unit: str) -> float:
 
 
 def speed(rpm: float) -> float | None:
-    """Drives report reverse as negative; a tachometer that has failed is no reason to lose the signal."""
+    """Drives report reverse as negative. An impossible speed becomes None, so that the samples are kept."""
     return abs(rpm) if abs(rpm) <= MAX_RPM else None
 
 
@@ -90,7 +90,8 @@ def _nanoseconds(time: float | str, ns_per_unit: int) -> int:
         ns_per_unit //= 1000
     whole = int(time)
     time_ns = whole * ns_per_unit + round((time - whole) * ns_per_unit)
-    # An absurd clock is folded into the 22nd century: it still fits 64 bits, keeps its pace, and is absurd.
+    # A time too large for 64 bits is wrapped into the 22nd century. Steps between messages stay right,
+    # and later checks still see that the sensor's clock is wrong.
     return time_ns if abs(time_ns) < 2**62 else 2**62 + time_ns % 2**61
 
 

@@ -14,7 +14,7 @@ from monitor.decode.payloads import decode_binary, decode_closing, decode_docume
 from monitor.domain.names import SensorId
 
 MAX_TOPIC_CHARS = 1024
-_REMEMBERED = 32_768  # topics, and names
+_REMEMBERED = 32_768  # the size of each cache, of topics and of names
 
 S = TypeVar("S", bound=Source)
 
@@ -25,7 +25,7 @@ class Route(Generic[S]):
 
     source: S
     names: tuple[str, ...]  # machine, bearing and axis, as far as the topic tells
-    sender: str  # the topic, less what changes between messages
+    sender: str  # the topic, with + in place of the burst's and the part's number
     closing: bool  # its messages only describe a burst
     decode: Callable[[bytes], Message]
     gain: float
@@ -47,7 +47,7 @@ class Destination(Generic[S]):
 
 class Router(Generic[S]):
     def __init__(self, sources: Sequence[S]) -> None:
-        # By filter, each with its entry's place, its role and its pattern. Exact topics are found at once.
+        # Each item is an entry's place, the topic's role and its pattern. Only wildcards need a search.
         self._exact: dict[str, list[tuple[int, str, Pattern]]] = {}
         self._wild: list[tuple[int, str, Pattern]] = []
         self._sources = sources
@@ -122,7 +122,7 @@ class Router(Generic[S]):
         return sensor
 
     def claim(self, route: Route[S], sensor: SensorId) -> None:
-        """A name belongs to its first sender."""
+        """Reserves a name for the first topic that uses it, and refuses it to any other."""
         if route.closing:
             return
         if len(self._senders) >= 4 * _REMEMBERED:

@@ -1,7 +1,7 @@
 """Sparkplug B 3.0, as a host that listens.
 
 - Data may carry only an alias and no type, so births are kept, and saved for a restart.
-- Metrics are reported by exception, so the last value of a rate, speed or scale holds.
+- A metric is sent only when it changes, so the last value of a rate, speed or scale holds.
 - `seq` runs over all of a node's messages. A break in it may have cost any device samples, or a birth.
 - A birth's waveform is an old reading, and is never a signal.
 
@@ -55,7 +55,7 @@ def _message_classes() -> Any:
         (metric, "bytes_value", 16, kinds.TYPE_BYTES),
     ):
         owner.field.add(name=name, number=number, type=kind, label=kinds.LABEL_OPTIONAL)
-    # Metrics stay bytes until they are counted.
+    # Metrics are left as bytes, so that their number can be checked before they are parsed.
     payload.field.add(name="metrics", number=2, type=kinds.TYPE_BYTES, label=kinds.LABEL_REPEATED)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(schema)
@@ -108,7 +108,7 @@ class Host:
         """Messages, each with the place in `formats` of the first that names its metric."""
         _, group, kind, node_name, *device_name = topic.split("/")
         if kind not in ("NBIRTH", "DBIRTH", "NDATA", "DDATA", "DDEATH"):
-            return []  # commands, and a node's death, are outside the sequence; silence tells of the death
+            return []  # commands and NDEATH carry no `seq`; a dead node's sensors show as silent
         body, metrics = _parse(inflate(payload))
         node_key = f"{_PREFIX}{group}/{node_name}/"
         key = node_key + "/".join(device_name)

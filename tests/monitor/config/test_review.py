@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from pydantic import ValidationError
 from monitor.config.geometry import CATALOGUE, orders_from_dimensions
 from monitor.config.review import review
 from monitor.config.schema import Config
+from tests.servers import Daemon
 
 ELEMENTS = ("inner", "outer", "ball", "cage")
 
@@ -112,3 +115,13 @@ def test_orders_that_contradict_each_other_are_named(orders, complaint):
 def test_both_rows_counted_in_the_dimensions():
     [problem] = problems({"dimensions": {"elements": 32, "element_diameter": 8.4, "pitch_diameter": 71.5}})
     assert "count one row" in problem
+
+
+def test_check_fails_on_what_run_only_logs(tmp_path, broker):
+    sensors = [{}, {"topic": "vibration/pump/de"}]
+    with Daemon(tmp_path / "daemon", mqtt={"url": broker.url}, model="none", sensors=sensors) as daemon:
+        assert "never used" in daemon.log.read_text()
+    command = [sys.executable, "-m", "monitor", "check", "-c", daemon.config]
+    checked = subprocess.run(command, capture_output=True, text=True)
+    [failure] = (line for line in checked.stdout.splitlines() if line.startswith("FAIL"))
+    assert checked.returncode == 1 and "sensors[1] (vibration/pump/de): it is never used" in failure
