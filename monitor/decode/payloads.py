@@ -114,8 +114,9 @@ def _describe(fields: dict[str, Any], layout: Layout) -> Message:
     if message.burst is not None:  # its pieces stay interleaved, so both must count the values of all axes
         for name in {"index", "total"}.difference(layout.all_axes):
             if (rows := getattr(message, name)) is not None:
-                setattr(message, name, rows * width)
-    elif message.index is not None:
+                fields[name] = rows * width
+        return to_message(fields, layout.time_unit)  # the larger numbers must be within the limits too
+    if message.index is not None:
         if message.index % width:
             raise BadMessage("bad_field", f"its index {message.index} lies inside a row of {width} axes")
         message.index //= width

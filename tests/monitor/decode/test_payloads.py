@@ -216,6 +216,12 @@ def test_offsets_that_count_all_axes_may_split_a_bursts_rows(cuts, all_axes, dat
     assert signals(pieces) == {f"m/b/{axis}": [*range(at, 12, 3)] for at, axis in enumerate("xyz")}
 
 
+def test_the_limit_on_a_burst_counts_all_axes_when_its_offsets_do():
+    intake = configured({**INTERLEAVED, "burst": "id", "total": "of", "all_axes": ["index"]})
+    with pytest.raises(BadMessage, match="total"):
+        send(intake, {"id": 1, "of": 2**22, "at": 0, "v": [1, 2, 3]})
+
+
 def test_a_streams_offset_may_count_all_axes():
     intake = configured({**INTERLEAVED, "all_axes": ["index"]})
     assert send(intake, {"at": 300, "v": [1, 2, 3]})["m/b/y"].index == 100
