@@ -12,8 +12,12 @@ from pydantic_core import ErrorDetails
 
 from models.base.errors import InputError
 from monitor.config.schema import Config
+from monitor.config.source import entry_name
 
 MAX_CONFIG_BYTES = 4 << 20
+MAX_ERRORS = 20  # that are shown; a mistake copied to every entry would fill the screen
+
+_TYPE_STEP = re.compile(r"str|float|\w*\[.*\]")
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -25,7 +29,7 @@ def known_keys() -> set[str]:
 
 
 class TextLoader(yaml.SafeLoader):
-    """Leaves values as typed, for the schema to convert: YAML would make 83 of the password 0123."""
+    """Leaves values as typed, for the schema to convert: YAML would read the password 0123 as 83."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
@@ -57,7 +61,8 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
             text = file.read(MAX_CONFIG_BYTES + 1)
         if len(text) > MAX_CONFIG_BYTES:
             raise InputError(f"{path}: over {MAX_CONFIG_BYTES >> 20} MB; is this the config file?")
-        return schema.model_validate(yaml.load(text, TextLoader) or {}, context=path.absolute().parent)
+        given = yaml.load(text, TextLoader) or {}
+        return schema.model_validate(given, context=path.absolute().parent)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; start from config.example.yaml") from None
     except yaml.MarkedYAMLError as error:
@@ -71,7 +76,13 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
     except RecursionError:
         raise InputError(f"{path}: nested too deeply; start from config.example.yaml") from None
     except ValidationError as error:
-        raise InputError(f"{path}: " + "; ".join(map(explain, error.errors()[:5]))) from None
+        errors: dict[tuple[str | int, ...], ErrorDetails] = {}
+        for each in error.errors():  # a key that takes several types has an error for each
+            errors.setdefault(tuple(_keys(each)), each)
+        lines = [explain(each, given) for each in list(errors.values())[:MAX_ERRORS]]
+        if len(errors) > MAX_ERRORS:
+            lines.append(f"and {len(errors) - MAX_ERRORS} more")
+        raise InputError("\n".join(f"{path}: {line}" for line in lines)) from None
 
 
 def config_from_options(options: dict[str, Any]) -> Config:
@@ -85,9 +96,19 @@ def config_from_options(options: dict[str, Any]) -> Config:
         ) from None
 
 
-def explain(error: ErrorDetails) -> str:
-    path = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"] if part != "[key]"]
+def _keys(error: ErrorDetails) -> list[str | int]:
+    """Where the error is, less the steps that pydantic adds to say which of several types it tried."""
+    steps = zip(error["loc"], ("", *error["loc"]), strict=False)
+    return [step for step, before in steps if before != "format" and not _TYPE_STEP.fullmatch(str(step))]
+
+
+def explain(error: ErrorDetails, given: Any = None) -> str:
+    """With the config as it was `given`, an error in an entry names that entry's machine."""
+    path = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in _keys(error)]
     key = "".join(path).lstrip(".")
+    match error["loc"], given:
+        case ["sensors", int(at), *_], {"sensors": list(entries)} if isinstance(entries[at], dict):
+            key += entry_name(entries[at])
     message = re.sub(r"^Value error, | or instance of \w+", "", error["msg"])
     if error["type"] == "extra_forbidden":
         close = difflib.get_close_matches(

@@ -16,7 +16,7 @@ from monitor.config.formats import Layout, SparkplugFormat
 from monitor.config.topics import Pattern
 from monitor.decode.bursts import Bursts
 from monitor.decode.message import MAX_MESSAGE_BYTES, MAX_SAMPLES, BadMessage, Message
-from monitor.decode.payloads import decode_speed, unpack
+from monitor.decode.payloads import decode_speed, finish_burst
 from monitor.decode.routes import Route, Router, S
 from monitor.decode.sparkplug import Host
 from monitor.domain.names import SensorId
@@ -39,9 +39,8 @@ class Intake(Generic[S]):
         self._changes: dict[str, bytes | None] = {}
         self._bursts = Bursts(saved or {}, self._changes)
         self._sparkplug = Host(saved or {}, self._changes)
-        self._speeds: dict[
-            tuple[str, str], tuple[float | None, float]
-        ] = {}  # rpm and when, by topic and field
+        # The last rpm and when it came, by topic and field.
+        self._speeds: dict[tuple[str, str], tuple[float | None, float]] = {}
 
     @np.errstate(all="ignore")  # what overflows becomes NaN
     def receive(
@@ -53,7 +52,7 @@ class Intake(Generic[S]):
                 "too_large", f"it is over {MAX_MESSAGE_BYTES >> 20} MiB; send the burst in pieces"
             )
         destination = self._router.destination(topic)
-        if retained and not destination.rpm_fields:  # a speed is worth having even so
+        if retained and not destination.rpm_fields:  # a retained speed is still useful
             raise BadMessage("retained", "the broker kept it from earlier, so it is not live signal")
         if (routes := destination.sparkplug) is not None:
             formats = [cast(SparkplugFormat, route.source.format) for route in routes]
@@ -73,7 +72,7 @@ class Intake(Generic[S]):
         return self._pieces(route, whole, True, now_s) if whole else []
 
     def source_for(self, topic: str, sensor: SensorId) -> S | None:
-        """The entry for a sensor once heard on `topic`, if one still gives it that name, which it keeps."""
+        """The entry that still gives this name to a sensor on `topic`. The name is then reserved for it."""
         if "+" in topic or "#" in topic:  # a filter from `expected`, which is no sender and claims no name
             return self._expected[sensor][2] if sensor in self._expected else None
         with suppress(BadMessage):
@@ -151,8 +150,8 @@ class Intake(Generic[S]):
         whole = self._bursts.add(
             sensor, message, bool(layout and layout.countdown), source.burst_timeout_s, now_s
         )
-        if whole and whole.packed and layout:
-            whole.signals = unpack(whole.packed, layout)
+        if whole and layout:
+            finish_burst(whole, layout)
         return whole
 
     def _pieces(
@@ -180,11 +179,10 @@ class Intake(Generic[S]):
             if not isfinite(samples.dot(samples)):
                 samples[~(abs(samples) < _LARGEST_SAMPLE)] = np.nan
             sensor = self._router.sensor(route, message.machine, message.bearing, message.axis, axis)
-            if sensor not in self.admitted and len(self.admitted) >= self._max_sensors:
-                raise BadMessage(
-                    "too_many_sensors", f"there are {len(self.admitted)} already; raise max_sensors"
-                )
-            self.admitted.add(sensor)
+            if sensor not in self.admitted:
+                if (count := len(self.admitted)) >= self._max_sensors:
+                    raise BadMessage("too_many_sensors", f"there are {count} already; raise max_sensors")
+                self.admitted.add(sensor)
             piece = Piece(
                 samples,
                 rate_hz,
