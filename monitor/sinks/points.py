@@ -1,9 +1,11 @@
 """The InfluxDB schema: events as lines of its protocol. docs/influxdb.md is the contract."""
 
-from influxdb_client import Point
+from functools import lru_cache
+from math import isfinite
 
 from monitor.domain.clock import SECOND_NS
 from monitor.domain.events import Action, AlertChange, Health, Prediction, State
+from monitor.domain.names import SensorId
 
 SEVERITY: dict[State, int] = {
     "healthy": 0,
@@ -14,6 +16,10 @@ SEVERITY: dict[State, int] = {
     "warning": 5,
     "alarm": 6,
 }
+TAG_ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ ", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+REMEMBERED_SENSORS = 1 << 14  # whose escaped tags are kept; more than the default of max_sensors
+
+Fields = dict[str, str | bool | int | float | None]
 
 
 def severity_of(health: Health) -> int:
@@ -22,11 +28,12 @@ def severity_of(health: Health) -> int:
 
 
 def line_of(event: Prediction | Health | AlertChange | Action, gateway: str) -> str:
-    tags = event.sensor._asdict() if event.sensor else {"gateway": gateway}
-    fields: dict[str, str | float]
+    """A field keeps one type for ever. One that is None, or a float that is not finite, is left out."""
+    tags = _sensor_tags(event.sensor) if event.sensor else _tags(gateway=gateway)
+    fields: Fields
     if isinstance(event, Prediction):
         measurement = "bearing_prediction"
-        fields = {"label": event.label, "confidence": event.confidence, "model": event.model}
+        fields = {"label": event.label, "confidence": float(event.confidence), "model": event.model}
         fields |= {"model_digest": event.digest, "windows": event.windows, "skipped": event.skipped}
     elif isinstance(event, Health):
         measurement = "bearing_health"
@@ -36,16 +43,41 @@ def line_of(event: Prediction | Health | AlertChange | Action, gateway: str) -> 
         fields |= {"sensor_alert": event.sensor_alert, "shelved": event.shelved_until_ns > 0}
         fields |= {"source": event.source, "note": event.note}
     elif isinstance(event, AlertChange):
-        measurement, tags["kind"] = "bearing_alert", event.kind
+        measurement, tags = "bearing_alert", tags + _tags(kind=event.kind)
         fields = {"state": event.state, "element": event.element or "none", "reason": event.reason}
         fields |= {"witness": event.witness or "none", "shelved": event.shelved}
     else:
         measurement = "bearing_action"
         fields = {"action": event.action, "user": event.by, "note": event.note}
         fields["until"] = event.until_ns // SECOND_NS
-    point = Point(measurement).time(event.time_ns)
-    for name, tag in tags.items():
-        point.tag(name, tag)
-    for name, value in fields.items():  # a line break would end the line, even inside quotes
-        point.field(name, " ".join(value.splitlines()) if isinstance(value, str) else value)
-    return str(point.to_line_protocol())
+    return f"{measurement}{tags} {_fields(fields)} {event.time_ns}"
+
+
+def _tags(**tags: str) -> str:
+    return "".join(f",{name}={tag.translate(TAG_ESCAPES)}" for name, tag in sorted(tags.items()) if tag)
+
+
+@lru_cache(REMEMBERED_SENSORS)
+def _sensor_tags(sensor: SensorId) -> str:
+    return _tags(**sensor._asdict())
+
+
+def _fields(fields: Fields) -> str:
+    """The names are our own, and need no escaping."""
+    parts = []
+    for name, value in fields.items():
+        if isinstance(value, str):
+            parts.append(f"{name}={_quoted(value)}")
+        elif isinstance(value, float):
+            if isfinite(value):
+                parts.append(f"{name}={value}")
+        elif isinstance(value, bool):
+            parts.append(f"{name}={'true' if value else 'false'}")
+        elif value is not None:
+            parts.append(f"{name}={value}i")
+    return ",".join(parts)
+
+
+def _quoted(text: str) -> str:
+    one_line = " ".join(text.splitlines())  # a line break would end the line, even inside quotes
+    return '"' + one_line.replace("\\", "\\\\").replace('"', '\\"') + '"'
