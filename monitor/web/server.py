@@ -9,6 +9,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
 from models.base.errors import InputError
@@ -17,6 +18,8 @@ from monitor.service.status import Status
 
 MAX_REQUEST_BYTES = 32_768  # of the headers, and of the body
 IDLE_S = 10
+MOST_IDLE = 64  # connections with no request in hand; beyond that the quietest is closed to make room
+MOST_CONNECTIONS = 256  # far below the usual limit of 1,024 open files, which the store needs too
 HEALTHY = "200 OK", b"ok\n"
 
 
@@ -58,6 +61,7 @@ class WebServer:
             ident="bearingwatch",
             max_request_header_size=MAX_REQUEST_BYTES,
             max_request_body_size=MAX_REQUEST_BYTES,
+            connection_limit=MOST_CONNECTIONS,
             channel_timeout=IDLE_S,
             cleanup_interval=IDLE_S // 2,
         )
@@ -73,4 +77,10 @@ class WebServer:
     def _serve(self) -> None:
         while not self._stopping:
             wasyncore.loop(0.1, use_poll=True, map=self._sockets, count=1)
+            # Waitress stops accepting at its limit, so idle clients must never fill it and block /healthz.
+            idle = [
+                each for each in self._sockets.values() if isinstance(each, HTTPChannel) and not each.requests
+            ]
+            if len(idle) > MOST_IDLE:  # each turn accepts one connection at most
+                min(idle, key=lambda each: each.last_activity).handle_close()
         wasyncore.close_all(self._sockets)

@@ -3,6 +3,7 @@ import io
 import json
 import socket
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -180,6 +181,16 @@ def test_trend_draws_no_line_over_a_silence():
     points = [(hour * HOUR_NS, {"rms_g": 1.0}) for hour in (0, 1, 2, 50, 51)]
     charts.draw_trend(axes := Figure().subplots(), trends.TRENDS["rms_g"], points, Setup())
     np.testing.assert_array_equal(axes.lines[0].get_ydata(), [1, 1, 1, np.nan, 1, 1])
+
+
+def test_a_crowd_of_idle_connections_makes_room_for_a_request(site, monkeypatch):
+    monkeypatch.setattr("monitor.web.server.IDLE_S", 600)  # so that no time-out comes to the rescue
+    web = site()
+    with ExitStack() as stack:
+        for number in range(300):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", web.port)))
+            connection.sendall(b"GET / HT" * (number % 2))
+        assert get(f"{web.url}/healthz")[0] == 200
 
 
 def test_idle_connections_hold_up_nobody_and_shutdown_frees_the_port(site):
