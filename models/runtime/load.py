@@ -31,10 +31,9 @@ def load_classifier(name_or_path: str | Path, device: str = "auto") -> Classifie
     """`device` is `auto`, `cpu` or `cuda`. Limits torch to one thread, since callers bring their own."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"device: {device!r} is not one of auto, cpu, cuda")
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    if device == "cuda" and not on_gpu:
-        cause = "no NVIDIA GPU is visible" if torch.version.cuda else "this torch is built without CUDA"
-        raise InputError(f"device: cuda was asked for, but {cause}; use auto or cpu")
+    obstacle = "" if device == "cpu" else gpu_obstacle()
+    if device == "cuda" and obstacle:
+        raise InputError(f"device: cuda was asked for, but {obstacle}; use auto or cpu")
     torch.set_num_threads(1)
     model = load_model(name_or_path)
     model.network.requires_grad_(False)
@@ -46,15 +45,36 @@ def load_classifier(name_or_path: str | Path, device: str = "auto") -> Classifie
             f"model {name_or_path}: its network can't take the card's segment of {model.card.segment} "
             "samples; copy or train the model again"
         ) from error
-    if on_gpu:
+    if device != "cpu" and not obstacle:
         try:
             if engine := next(filter(check.passes, gpu_engines(model, "cuda")), None):
                 return engine
             raise RuntimeError("its results differ from the CPU's")
         except RuntimeError as error:
+            obstacle = f"the GPU can't run {name_or_path} ({_first_line(error)})"
             if device == "cuda":
-                raise InputError(f"device: cuda can't run {name_or_path} ({error}); use cpu") from error
-    return next(filter(check.passes, cpu_engines(model, Cpu.host())), plain)
+                raise InputError(f"device: cuda was asked for, but {obstacle}; use cpu") from error
+    engine = next(filter(check.passes, cpu_engines(model, Cpu.host())), plain)
+    if obstacle:
+        engine.form += f"; on the CPU, because {obstacle}"  # the log, `check` and `bench` all show the form
+    return engine
+
+
+def gpu_obstacle() -> str:
+    """Why no GPU can be used, or nothing if one can. `torch.cuda.is_available` would hide the reason."""
+    if not torch.version.cuda:
+        return "this torch is built without CUDA"
+    try:
+        torch.cuda.init()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return (
+            f"this torch's CUDA {torch.version.cuda} can't start ({_first_line(error)}); see docs/install.md"
+        )
+    return ""
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def plain_engine(model: Model) -> Engine:

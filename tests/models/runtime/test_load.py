@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import msgspec
 import numpy as np
@@ -95,6 +97,20 @@ def test_a_card_whose_segment_does_not_suit_its_network_is_refused(random_model,
 def test_a_missing_device_is_a_clear_error(random_model, saved, device):
     with pytest.raises(InputError, match=f"device: .*{device}.*cpu"):
         load_classifier(saved(random_model()), device)
+
+
+@pytest.mark.parametrize(
+    ("broken", "cause"),
+    [("torch.cuda.init", "driver is too old"), ("models.runtime.load.gpu_engines", "memory")],
+)
+def test_auto_says_why_it_left_the_gpu_unused(random_model, saved, monkeypatch, broken, cause):
+    monkeypatch.setattr("torch.version.cuda", "13.0")
+    monkeypatch.setattr("torch.cuda.init", Mock())
+    monkeypatch.setattr(broken, Mock(side_effect=RuntimeError(f"{cause}\nand a page of advice")))
+    folder = saved(random_model())
+    assert re.fullmatch(f"fused kernel.*on the CPU, because .*{cause}.*", load_classifier(folder).form)
+    with pytest.raises(InputError, match=cause):
+        load_classifier(folder, "cuda")
 
 
 ON_A_BARE_GATEWAY = """
