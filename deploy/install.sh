@@ -18,12 +18,12 @@ trap - EXIT
 install -d -m 755 "$etc"
 install -d -m 700 "$etc/credentials"
 [ -e "$etc/config.yaml" ] || install -m 644 "$files/config.yaml" "$etc"
-for name in mqtt_password influxdb_token http_token webhook; do
+for name in mqtt_password influxdb_token http_token webhook notify_urls; do
     [ -e "$etc/credentials/$name" ] || install -m 600 /dev/null "$etc/credentials/$name"
 done
 [ -s "$etc/credentials/http_token" ] ||
     "$release/bin/python" -c 'import secrets; print(secrets.token_hex(16))' >"$etc/credentials/http_token"
-install -D -m 644 -t "$root/etc/systemd/system" "$files/bearingwatch.service"
+install -D -m 644 -t "$root/etc/systemd/system" "$files/bearingwatch.service" "$files/bearingwatch-gpu.service"
 install -D -m 755 -t "$root/usr/local/bin" "$files/bearingwatch"
 ln -sfn "$(basename "$release")" "$root/opt/bearingwatch/current"
 echo "Installed in $release. Check $etc/config.yaml, then:"

@@ -85,13 +85,13 @@ class Mosquitto(Server):
 
 
 class InfluxDB(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, http=""):
         super().__init__(folder)
         self.config.write_text(
             f'reporting-enabled = false\nbind-address = "127.0.0.1:{free_port()}"\n'
             f'[meta]\ndir = "{folder}/meta"\n[monitor]\nstore-enabled = false\n'
             f'[data]\ndir = "{folder}/data"\nwal-dir = "{folder}/wal"\nquery-log-enabled = false\n'
-            f'[http]\nbind-address = "127.0.0.1:{self.port}"\nlog-enabled = false\n'
+            f'[http]\nbind-address = "127.0.0.1:{self.port}"\nlog-enabled = false\n{http}\n'
         )
         self.command = ["influxd", "-config", self.config]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -135,7 +135,7 @@ class Daemon(Server):
 
 
 class Stub(ThreadingHTTPServer):
-    """Stands in for InfluxDB 2 and 3, which can't be installed here, and for a webhook.
+    """Stands in for InfluxDB 2 and 3, which can't be installed here, and for receivers of notifications.
 
     `answer(request)` returns the status, and optionally a body and headers.
     """

@@ -12,6 +12,7 @@ mqtt:
 #   token: {file: $CREDENTIALS_DIRECTORY/influxdb_token}
 
 # notify:
+#   urls: {file: $CREDENTIALS_DIRECTORY/notify_urls}
 #   webhook: {file: $CREDENTIALS_DIRECTORY/webhook}
 
 # http:

@@ -1,10 +1,13 @@
 """The sections that say where results go."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     SecretStr,
+    field_validator,
     model_validator,
 )
 
@@ -50,11 +53,31 @@ class HttpConfig(Section):
         return self
 
 
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
 class NotifyConfig(Section):
     mqtt_topic: str | None = Field("bearingwatch", pattern=r"^[^+#$\x00][^+#\x00]*$")
     webhook: Annotated[Secret, url_of("http", "https")] | None = None
     webhook_token: Secret | None = None
+    urls: Annotated[list[Secret], BeforeValidator(as_list)] = Field(default_factory=list)
     group_s: Seconds = 5
+
+    @field_validator("urls")
+    @classmethod
+    def _one_url_each(cls, secrets: list[SecretStr]) -> list[SecretStr]:
+        """A secret, such as a file, may hold several URLs, one to a line."""
+        lines = [line.strip() for secret in secrets for line in secret.get_secret_value().splitlines()]
+        urls = [line for line in lines if line and not line.startswith("#")]
+        if secrets and not urls:
+            raise ValueError("it holds no URL, so nobody would be notified; add one, or leave the key out")
+        for index, url in enumerate(urls):
+            if not re.match(r"\w+://", url):
+                raise ValueError(
+                    f"URL {index + 1} must start like mailtos:// or slack://; put it in 'quotes'"
+                )
+        return [SecretStr(url) for url in urls]
 
 
 class StorageConfig(Section):

@@ -28,7 +28,6 @@ from monitor.service.status import Status
 from monitor.sinks.notify import topic_of
 from monitor.store.archive import ArchiveReader
 from monitor.store.database import FILE, Store
-from monitor.store.outbox import Queue
 from monitor.system import systemd
 
 COMMIT_S = 0.4
@@ -89,7 +88,7 @@ class Daemon:
         systemd.notify("READY=1")
         subscriber, batcher = self._subscriber, self._batcher
         while not self.stopping:
-            busy = batcher.busy or any(delivery.busy for delivery in self._dispatch.deliveries)
+            busy = batcher.busy or self._dispatch.busy
             dry = subscriber.poll(
                 0.01 if busy else TICK_S if self._fleet.active or self._fleet.dirty else 0.25
             )
@@ -232,9 +231,7 @@ class Daemon:
         status, store = self.status, self._store
         status.moved_s = self._now.steady_s
         status.faults = [problem for problem in (self._subscriber.problem, store.problem) if problem]
-        status.troubles = [
-            f"{each.name}: {each.problem}" for each in self._dispatch.deliveries if each.problem
-        ]
+        status.troubles = self._dispatch.troubles(self._now.steady_s)
         status.troubles += ["overloaded: the busiest sensors lose messages"] * self._governor.shedding
         status.counts["messages", ""] = self._messages
         status.lags = dict(
@@ -245,5 +242,5 @@ class Daemon:
             "subscribed": not self._subscriber.problem,
             "store_ok": not store.problem,
             "overloaded": self._governor.shedding,
-            "outbox_bytes": sum(map(store.outbox.waiting_bytes, Queue)),
+            **self._dispatch.gauges(),
         }

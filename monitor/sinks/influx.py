@@ -1,109 +1,100 @@
 """Writes lines to InfluxDB through `/write`, the one endpoint that 1.x, 2.x and 3 all serve.
 
-It blocks, so it runs off the main loop. Writing a line twice changes nothing, so any doubt means a retry.
+Writing a line twice changes nothing, so any doubt means a retry.
 """
 
 import re
-from contextlib import suppress
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
+import time
+from urllib.parse import unquote, urlencode, urlsplit
 
-from influxdb_client import InfluxDBClient
-from influxdb_client.rest import ApiException
-from urllib3.exceptions import HTTPError
+from urllib3 import make_headers
 
-from monitor.config.fields import address_of
 from monitor.config.outputs import InfluxConfig
 from monitor.domain.events import Notice
-from monitor.sinks.delivery import TIMEOUT_S, Undelivered
+from monitor.sinks.http import Answer, Endpoint
+from monitor.sinks.policy import Blamed, Refused, Undelivered
 
-REJECTED_BYTES = 16e6
-FIXES = {401: "check influxdb.token, or username and password", 403: "this login may not write there"}
+# How the versions word their answers. Only 1.6 is tested for real.
+BLAMES_LINES = re.compile(r"partial write|field type conflict|unable to parse '|parsing failed|line protocol")
+OUT_OF_TIME = re.compile(r"retention policy dropped=(\d+)|(\d+) points outside (?:retention|write window)")
+EMPTY_WRITE = re.compile(r"write was empty|requires points")
+BAD_NAME = re.compile(r"[/\\]|^\.\.?$")  # of a database on 1.x
 
-
-class Rejected(Exception):
-    """The server will never take these lines as they are."""
-
-
-class Missing(Undelivered):
-    """There is no such database."""
+SHOWN_CHARS = 300
+FIXES = {
+    400: "check influxdb.url and influxdb.bucket",
+    401: "check influxdb.token, or username and password",
+    403: "this login may not write there",
+    404: "correct influxdb.bucket, or create it",
+}
 
 
 class Influx:
-    def __init__(self, config: InfluxConfig, rejected_file: Path | None = None) -> None:
+    def __init__(self, config: InfluxConfig) -> None:
         url = urlsplit(config.url.get_secret_value())
-        self.address = address_of(config.url) + url.path.rstrip("/")
-        self._bucket, self._rejected_file = config.bucket, rejected_file
-        # 2.x and 3 take a token as the password of any user.
+        self._endpoint = Endpoint(config.url, config.ca_file)
+        self._path, self._bucket = url.path.rstrip("/"), config.bucket
+        self._address = self._endpoint.address + self._path
         secret = config.token or config.password
         self._secret = secret.get_secret_value() if secret else unquote(url.password or "")
-        user = config.username or unquote(url.username or "") or "bearingwatch"
-        self._api = InfluxDBClient(
-            self.address,
-            token=f"{user}:{self._secret}" if self._secret else None,
-            auth_basic=bool(self._secret),
-            timeout=TIMEOUT_S * 1000,
-            ssl_ca_cert=config.ca_file and str(config.ca_file),
-        ).api_client
+        login = f"{config.username or unquote(url.username or '') or 'bearingwatch'}:{self._secret}"
+        # 2.x and 3 take a token as the password of any user, except for 3.0, which takes it only by itself.
+        self._logins = [make_headers(basic_auth=login, basic_auth_encoding="utf-8") if self._secret else {}]
+        if config.token:
+            self._logins.append({"Authorization": f"Token {self._secret}"})
 
-    def probe(self) -> None:
-        """Try the login and the database, writing nothing. Raises Undelivered."""
-        with suppress(Rejected):  # some versions refuse an empty write, once they have checked the rest
-            self._write(b"")
+    def send(self, lines: list[bytes]) -> list[Notice]:
+        answer = self._write(lines)
+        if answer.status == 404:
+            name = self._bucket.replace("\\", "\\\\").replace('"', '\\"')
+            if self._can_run(f'CREATE DATABASE "{name}"'):
+                answer = self._write(lines)
+        if answer.status == 204:
+            return []
+        dropped = OUT_OF_TIME.findall(answer.text) if "partial write:" in answer.text else []
+        if count := sum(int(old_words or new_words) for old_words, new_words in dropped):
+            return [Notice("beyond_retention", "influxdb", self._quote(answer), count)]  # the rest is stored
+        raise self._failure(answer)
 
-    def send(self, lines: bytes) -> list[Notice]:
-        try:
-            try:
-                self._write(lines)
-            except Missing:
-                name = self._bucket.replace("\\", "\\\\").replace('"', '\\"')
-                with suppress(Undelivered, Rejected):  # only 1.x allows it
-                    self._post("/query", [("q", f'CREATE DATABASE "{name}"')], b"")
-                self._write(lines)
-        except Rejected as error:
-            if old := re.search(r"partial write: points beyond retention policy dropped=(\d+)", str(error)):
-                return [Notice("beyond_retention", "influxdb", str(error), int(old[1]))]  # the rest is stored
-            # Some versions store none of a batch for one bad line, so halve it until that line is alone.
-            last = lines.rfind(b"\n", 0, -1) + 1
-            if middle := min(last, lines.find(b"\n", len(lines) // 2) + 1):
-                return self.send(lines[:middle]) + self.send(lines[middle:])
-            self._set_aside(lines)
-            return [Notice("line_rejected", "influxdb", f"{error}; see rejected.lp in the state folder")]
-        return []
+    def probe(self) -> str:
+        answer = self._write([])
+        # The versions that refuse an empty write check the login and the database's name first.
+        if answer.status == 204 or (answer.status == 400 and EMPTY_WRITE.search(answer.text)):
+            return f"{self._address}, {self._bucket} can be written to"
+        # Listing users needs what creating a database needs: version 1, and an administrator.
+        if answer.status == 404 and not BAD_NAME.search(self._bucket) and self._can_run("SHOW USERS"):
+            return f"{self._address}, {self._bucket} is missing, and `run` will create it"
+        raise self._failure(answer)
 
-    def _write(self, lines: bytes) -> None:
-        if (status := self._post("/write", [("db", self._bucket), ("precision", "ns")], lines)) != 204:
-            raise Undelivered(f"{self.address} answers {status}, not as InfluxDB does; check influxdb.url")
+    def send_test(self) -> str:
+        if dropped := self.send([f"bearingwatch_test sent=true {time.time_ns()}\n".encode()]):
+            raise Undelivered(f"{dropped[0].detail}; check this machine's clock")
+        return f"{self._address}, a point was written to bearingwatch_test in {self._bucket}"
 
-    def _post(self, path: str, query: list[tuple[str, str]], body: bytes) -> int:
-        try:
-            headers = {"Content-Type": "text/plain; charset=utf-8"}
-            return int(
-                self._api.call_api(path, "POST", query_params=query, header_params=headers, body=body)[1]
-            )
-        except ApiException as error:
-            text = (
-                error.body.decode(errors="replace")
-                if isinstance(error.body, bytes)
-                else str(error.body or "")
-            )
-            text = " ".join((text.replace(self._secret, "***") if self._secret else text).split())[:300]
-            answer = f"{self.address} answers {error.status} {text or error.reason}"
-            # A proxy that was sent the wrong protocol answers 400 too, and that is no fault of the lines.
-            if error.status == 413 or (error.status in (400, 422) and not re.search("<html|HTTPS", text)):
-                raise Rejected(answer) from None
-            if error.status == 404:
-                raise Missing(
-                    f"{answer}; correct influxdb.bucket, or create it (on 1.x, `run` tries to)"
-                ) from None
-            raise Undelivered(
-                "; ".join(filter(None, [answer, FIXES.get(error.status)])), error.headers
-            ) from None
-        except (HTTPError, OSError, ValueError) as error:
-            raise Undelivered(f"can't reach {self.address}: {error}") from None
+    def _write(self, lines: list[bytes]) -> Answer:
+        return self._post("write", {"db": self._bucket, "precision": "ns"}, b"".join(lines))
 
-    def _set_aside(self, line: bytes) -> None:
-        if self._rejected_file:
-            with suppress(OSError), self._rejected_file.open("ab") as file:
-                if file.tell() < REJECTED_BYTES:
-                    file.write(line)
+    def _can_run(self, statement: str) -> bool:
+        answer = self._post("query", {"q": statement}, b"")
+        return answer.status == 200 and '"results"' in answer.text and '"error"' not in answer.text
+
+    def _post(self, path: str, query: dict[str, str], body: bytes) -> Answer:
+        for login in (logins := self._logins):
+            headers = {"Content-Type": "text/plain; charset=utf-8", **login}
+            answer = self._endpoint.post(f"{self._path}/{path}?{urlencode(query)}", body, headers)
+            if answer.status != 401 and not (answer.status == 400 and "Authorization" in answer.text):
+                self._logins = sorted(logins, key=lambda other: other != login)  # it goes first next time
+                break
+        return answer
+
+    def _failure(self, answer: Answer) -> Undelivered:
+        said = self._quote(answer)
+        if answer.status in (400, 422) and BLAMES_LINES.search(answer.text):
+            return Blamed(said)
+        fix = "that is not how InfluxDB answers; check influxdb.url" if answer.status < 400 else ""
+        message = "; ".join(filter(None, [said, FIXES.get(answer.status, fix)]))
+        return (Refused if answer.status in (400, 413, 422) else Undelivered)(message, answer.retry_after_s)
+
+    def _quote(self, answer: Answer) -> str:
+        text = answer.text.replace(self._secret, "***") if self._secret else answer.text
+        return " ".join(f"{self._address} answers {answer.status} {text}".split())[:SHOWN_CHARS]

@@ -46,6 +46,7 @@ def line_of(event: Prediction | Health | AlertChange | Action, gateway: str) -> 
         measurement, tags = "bearing_alert", tags + _tags(kind=event.kind)
         fields = {"state": event.state, "element": event.element or "none", "reason": event.reason}
         fields |= {"witness": event.witness or "none", "shelved": event.shelved}
+        fields["severity"] = 0 if event.state == "cleared" else SEVERITY[event.state]
     else:
         measurement = "bearing_action"
         fields = {"action": event.action, "user": event.by, "note": event.note}

@@ -24,6 +24,8 @@ GAUGES = {
     "config_ok": "0 after a reload has failed",
     "overloaded": "1 while messages are shed",
     "outbox_bytes": "Results waiting for delivery",
+    "set_aside_bytes": "Results and notifications that a destination rejected, kept in the state folder",
+    "failing_destinations": "Destinations whose last attempt failed",
 }
 
 

@@ -30,6 +30,10 @@ def test_unit_is_valid_and_hardened(gpu, tmp_path):
     if gpu:
         (tmp_path / "bearingwatch.service.d").mkdir()
         shutil.copy(DEPLOY / "systemd/gpu.conf", tmp_path / "bearingwatch.service.d")
+        driver = tmp_path / "bearingwatch-gpu.service"
+        driver.write_text((DEPLOY / "systemd" / driver.name).read_text().replace("nvidia-modprobe", "true"))
+        subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", driver], check=True)
+        assert f"Wants={driver.name}\nAfter={driver.name}\n" in (DEPLOY / "systemd/gpu.conf").read_text()
     for check in ["verify", "--recursive-errors=no"], ["security", "--offline=true", "--threshold=30"]:
         done = subprocess.run(["systemd-analyze", *check, unit], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, ""), done.stdout
@@ -83,7 +87,7 @@ def test_installed_config_reads_the_units_credentials(tmp_path, monkeypatch):
     (tmp_path / "all.yaml").write_text(re.sub(r"# (?= *\w+:)", "", installed.read_text()))
     config = load_config(tmp_path / "all.yaml")
     secrets = config.mqtt.password, config.influxdb.token, config.http.token, config.notify.webhook
-    assert len({secret.get_secret_value() for secret in secrets}) == 4
+    assert len({secret.get_secret_value() for secret in (*secrets, *config.notify.urls)}) == 5
 
 
 def test_compose_gives_the_daemon_what_its_config_reads(monkeypatch):

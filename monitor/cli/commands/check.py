@@ -9,8 +9,13 @@ def check(
     config: ConfigOption,
     listen: Annotated[bool, typer.Option("--listen", help="Show what arrives, and how it decodes.")] = False,
     seconds: Annotated[float, typer.Option(min=0, help="How long to listen.")] = 10,
+    send_test: Annotated[
+        bool, typer.Option("--send-test", help="Send a test to each destination. People will receive it.")
+    ] = False,
 ) -> None:
-    """Validate the config, and try the broker, database and models. It disturbs no running daemon."""
+    """Validate the config, and try the models, broker and destinations. It disturbs no running daemon."""
+    if listen and send_test:
+        raise typer.BadParameter("--listen only listens; run --send-test by itself")
     from monitor.config.loading import load_config
 
     settings = load_config(config)
@@ -26,6 +31,6 @@ def check(
     else:
         from monitor.cli.tools.checks import run_checks
 
-        passed = run_checks(settings)
+        passed = run_checks(settings, send_test)
     if not passed:
         raise typer.Exit(1)

@@ -35,7 +35,8 @@ def measure_capacity(model: str, device: str, rate_hz: float = 12_000, seconds: 
     entry = {"rpm": machine.rpm, "bearing_type": "6205"}
     simulator, step_s = Simulator(machine, rate_hz), MESSAGE_SAMPLES / rate_hz
     with TemporaryDirectory() as folder:
-        config = config_from_options({"model": model, "device": device, "sensors": [entry]})
+        # With `influxdb`, its lines are made and stored. They are never sent, as nothing here calls `pump`.
+        config = config_from_options({"model": model, "device": device, "influxdb": {}, "sensors": [entry]})
         classifiers, batcher = load_classifiers(config), Batcher(config.inference)
         batcher.fit(classifiers)
         store, status = Store(Path(folder), config.storage), Status(ArchiveReader(Path(folder) / FILE))

@@ -1,29 +1,30 @@
-"""Tries each thing that the config names, changing none of them."""
+"""Tries each thing that the config names, changing none of them unless asked to send a test."""
 
 import os
 from collections.abc import Callable
 from functools import partial
 from secrets import token_hex
 
-from monitor.config.outputs import InfluxConfig
 from monitor.config.schema import Config
 from monitor.decode.intake import Intake
 from monitor.mqtt.subscriber import Subscriber
 from monitor.service.batching import load_classifiers
-from monitor.sinks.delivery import Undelivered
 from monitor.sinks.influx import Influx
+from monitor.sinks.policy import Sink, Undelivered
+from monitor.sinks.receivers import receivers_of
 
 
-def run_checks(config: Config) -> bool:
-    """Prints a line for each. A bad model raises InputError, as it does for the daemon."""
+def run_checks(config: Config, send_test: bool = False) -> bool:
+    """Prints a line for each. A bad model or URL raises InputError, as it does for the daemon."""
+    sinks: dict[str, Sink] = {"influxdb": Influx(config.influxdb)} if config.influxdb else {}
+    sinks |= receivers_of(config.notify, config.mqtt.client_id or "bearingwatch")
     for name, classifier in load_classifiers(config).items():
         print(f"ok    model     {name}: {len(classifier.card.labels)} labels; {classifier.form}")
     checks: dict[str, Callable[[], str]] = {
         "state": partial(try_state, config),
         "broker": partial(try_broker, config),
     }
-    if config.influxdb:
-        checks["influxdb"] = partial(try_influx, config.influxdb)
+    checks |= {name: sink.send_test if send_test else sink.probe for name, sink in sinks.items()}
     passed = True
     for name, attempt in checks.items():
         try:
@@ -51,9 +52,3 @@ def try_broker(config: Config) -> str:
     if subscriber.problem:
         raise ConnectionError(subscriber.problem)
     return f"{subscriber.address}, subscribed to {', '.join(subscriber.filters[:5])}"
-
-
-def try_influx(config: InfluxConfig) -> str:
-    influx = Influx(config)
-    influx.probe()
-    return f"{influx.address}, {config.bucket} can be written to"

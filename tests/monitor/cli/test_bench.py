@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from monitor.cli.tools.capacity import measure_capacity
+from monitor.store.outbox import Outbox
+
 
 def bench(*options):
     return subprocess.run(
@@ -18,6 +21,13 @@ def test_bench_reports_both_speeds_and_a_number_of_sensors():
     assert figures["speedup"] == pytest.approx(ratio, rel=0.05)  # each figure is rounded
     assert figures["pipeline_windows_per_cpu_s"] > 0
     assert isinstance(figures["sensors"], int)
+
+
+def test_the_pipelines_speed_includes_the_lines_for_influxdb(monkeypatch):
+    stored, add = [], Outbox.add
+    monkeypatch.setattr(Outbox, "add", lambda *given: (stored.extend(given[2]), add(*given)))
+    measure_capacity("none", "cpu", seconds=0.05)
+    assert any(line.startswith("bearing_health,") for line in stored)
 
 
 @pytest.mark.parametrize(("option", "value"), [("--rate", "nan"), ("--seconds", "0")])
