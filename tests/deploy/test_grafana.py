@@ -139,7 +139,7 @@ def test_bearing_view_is_never_green_in_silence(ask):
 
 SERIES = {
     "State": {"max"},
-    "Classifier's label": {"mode"},
+    "Classifier's label": {"last"},
     "Classifier's confidence": {"confidence"},
     "Defect evidence, depth": {f"max_evidence_{element}" for element in ("inner", "outer", "ball", "cage")},
     "Velocity, mm/s RMS": {"velocity"},
@@ -193,3 +193,14 @@ def test_broker_rule_resolves(ask, influx):
     for change, expected in zip(changes, ({""}, set()), strict=True):
         get(f"{influx.url}/write?db=bearings", data=line_of(change, "gateway").encode())
         assert firing(ask, "Broker unreachable", database="bearings") == expected
+    # With no row at all, the rule would keep its last state.
+    assert len(ask(RULES["Broker unreachable"]["data"][0]["model"]["query"], database="bearings")) == 1
+
+
+def test_no_query_asks_more_than_influxdb_3_core_gives():
+    """It refuses about three days, and has mode() only from 3.9."""
+    text = "".join(path.read_text() for path in GRAFANA.rglob("*.*"))
+    assert set(re.findall(r"now\(\) - (\w+)", text)) == {"3m", "2d"}
+    assert {rule["data"][0]["relativeTimeRange"]["from"] for rule in RULES.values()} == {2 * 86400}
+    assert all(re.fullmatch(r"now-1?\d[mh]|now-24h", board["time"]["from"]) for board in BOARDS.values())
+    assert "mode(" not in text

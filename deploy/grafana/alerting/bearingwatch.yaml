@@ -1,5 +1,6 @@
 # The daemon has already applied delays and deadbands, so these fire at once. Each reads every sensor's last
-# report of the week: an alarm does not resolve because its gateway fell silent. Shelved sensors are left out.
+# report, so an alarm does not resolve because its gateway fell silent. Shelved sensors are left out.
+# They look back two days, since InfluxDB 3 Core refuses a query that spans three.
 apiVersion: 1
 groups:
   - name: bearingwatch
@@ -18,13 +19,13 @@ groups:
           - &query
             refId: rows
             datasourceUid: bearingwatch
-            relativeTimeRange: {from: 604800, to: 0}
+            relativeTimeRange: {from: 172800, to: 0}
             model: &model
               rawQuery: true
               resultFormat: time_series
               query: >-
                 SELECT count(alert) FROM (SELECT last(alert) AS alert, shelved FROM bearing_health
-                WHERE time > now() - 7d GROUP BY machine, bearing, axis)
+                WHERE time > now() - 2d GROUP BY machine, bearing, axis)
                 WHERE alert = 'alarm' AND shelved = false GROUP BY machine, bearing, axis
           - &count
             refId: count
@@ -45,7 +46,7 @@ groups:
               <<: *model
               query: >-
                 SELECT count(alert) FROM (SELECT last(alert) AS alert, shelved FROM bearing_health
-                WHERE time > now() - 7d GROUP BY machine, bearing, axis)
+                WHERE time > now() - 2d GROUP BY machine, bearing, axis)
                 WHERE alert = 'warning' AND shelved = false GROUP BY machine, bearing, axis
           - *count
           - *firing
@@ -60,22 +61,23 @@ groups:
               <<: *model
               query: >-
                 SELECT count(open) FROM (SELECT last(sensor_alert) AS open, shelved FROM bearing_health
-                WHERE time > now() - 7d GROUP BY machine, bearing, axis)
+                WHERE time > now() - 2d GROUP BY machine, bearing, axis)
                 WHERE open = true AND shelved = false GROUP BY machine, bearing, axis
           - *count
           - *firing
 
+      # Only changes are recorded. A cleared alert gives 0, and one that is too old to be read stays as it was.
       - <<: *rule
         uid: bearingwatch-broker
         title: Broker unreachable
+        noDataState: KeepLast
         data:
           - <<: *query
             model:
               <<: *model
               query: >-
-                SELECT count(state) FROM (SELECT last(state) AS state FROM bearing_alert
-                WHERE kind = 'broker' AND time > now() - 7d GROUP BY gateway)
-                WHERE state != 'cleared' GROUP BY gateway
+                SELECT last(severity) AS count FROM bearing_alert
+                WHERE kind = 'broker' AND time > now() - 2d GROUP BY gateway
           - *count
           - *firing
 
@@ -92,7 +94,7 @@ groups:
               query: >-
                 SELECT count(known) - count(fresh) FROM
                 (SELECT last(severity) AS known, reason FROM bearing_health
-                WHERE time > now() - 7d GROUP BY machine, bearing, axis),
+                WHERE time > now() - 2d GROUP BY machine, bearing, axis),
                 (SELECT last(severity) AS fresh, reason FROM bearing_health
                 WHERE time > now() - 3m GROUP BY machine, bearing, axis)
                 WHERE reason != 'no longer monitored' fill(0)
