@@ -29,11 +29,8 @@ PATIENCE_S = 60  # for one message, which may take several requests
 MOST_CALLS = 64  # Apprise can't be interrupted, so a call that outlasts our patience keeps its thread
 # A wrong address among several is given up, so that it never blocks the others' later alerts.
 MOST_PARTIAL_TRIES = 64  # ten minutes, which outlasts the usual greylisting of mail
-TYPES = {
-    "alarm": NotifyType.FAILURE,
-    "warning": NotifyType.WARNING,
-    "cleared": NotifyType.SUCCESS,
-}  # worst first
+# Apprise's type for each level, the worst first.
+TYPES = {"alarm": NotifyType.FAILURE, "warning": NotifyType.WARNING, "cleared": NotifyType.SUCCESS}
 # These take plain text from Apprise, and then read it as Markdown with mentions.
 READ_MARKDOWN = {"discord", "mattermost"}
 # In other services' URLs the "host" may be a token, which must not be looked up as a name.
@@ -102,7 +99,8 @@ class Service:
         if self.kind == "email":
             host, port = vars(plugin)["smtp_host"], plugin.port
         elif self.kind in NAME_THEIR_HOST and plugin.host:
-            host, port = plugin.host.strip("[]"), plugin.port or (443 if plugin.secure else 80)
+            secure = plugin.secure or self.kind == "workflows"  # Teams has no other form
+            host, port = plugin.host.strip("[]"), plugin.port or (443 if secure else 80)
         else:
             return f"{self._key} is understood, but was not contacted; --send-test tries it"
         try:
