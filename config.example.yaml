@@ -16,7 +16,7 @@ mqtt:
   # key_file: gateway.key
   # client_id: line-3         # by default made up once, and kept in state_dir
 
-# Unlike the rest, this section is not on by default. Leave it out to keep results locally only.
+# Unlike the rest, this section is not on by default. Without it, results show only on the page and in MQTT.
 influxdb:
   url: http://127.0.0.1:8086
   bucket: bearings            # the database on 1.x and 3; on 1.x it is created if missing
@@ -27,7 +27,7 @@ influxdb:
 
 # state_dir: ./state          # baselines, alerts and the outbox; under systemd, its StateDirectory
 storage:
-  outbox_mb: 1024             # results waiting for InfluxDB; when full, the oldest routine ones go first
+  outbox_mb: 1024             # what waits for delivery or was rejected; when full, the oldest routine points go first
   waveforms_mb: 512           # half for those that raised alerts, half for each sensor's latest
 
 http:
@@ -36,8 +36,11 @@ http:
 
 notify:
   mqtt_topic: bearingwatch    # retained state under bearingwatch/state/MACHINE/BEARING; null for none
-  group_s: 5                  # the webhook waits this long, so that one machine's alerts go together
-  # webhook: https://example.org/hook
+  group_s: 5                  # a notification waits this long, so that one machine's alerts go together
+  # urls:                     # mail, chat and pagers, as in docs/alerts.md; try them with `check --send-test`
+  #   - "ntfys://ntfy.example.org/plant-alerts"
+  #   - {env: MAIL_URL}
+  # webhook: https://example.org/hook  # JSON, for a program
   # webhook_token: {env: HOOK_TOKEN}
 
 device: auto                  # cuda where there is one; or cpu, or cuda

@@ -5,6 +5,7 @@ import email.policy
 import io
 import json
 import logging
+import re
 import sqlite3
 import ssl
 import subprocess
@@ -13,6 +14,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from itertools import count
+from pathlib import Path
 
 import pytest
 import requests
@@ -341,6 +343,12 @@ def test_a_bad_url_is_named_by_its_place_alone(url):
     with pytest.raises(InputError, match=r"notify\.urls") as error:
         receivers(urls=[url])
     assert "hunter2" not in str(error.value)
+
+
+def test_the_documented_urls_are_understood():
+    page = (Path(__file__).parents[3] / "docs/alerts.md").read_text()
+    urls = re.findall(r'[`"]((?!http)\w+://[^`"]+)', page)
+    assert set(receivers(urls=urls)) == {"email", "email-2", "ntfy", "ntfy-2", "workflows", "pagerduty"}
 
 
 def test_a_probe_sends_nothing_and_looks_up_no_token(mail):
