@@ -1,8 +1,9 @@
 """Labelled recordings to learn from: the CWRU ten-class task, or a folder for each class."""
 
 import contextlib
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -12,11 +13,11 @@ from models.base.arrays import Samples
 from models.base.card import Label, Provenance
 from models.base.errors import InputError
 from models.data import cwru
+from models.data.formats.detect import SUFFIXES
 from models.data.recordings import read_recording
 
 CWRU = Provenance("Case Western Reserve University Bearing Data Center", "none stated")
 CWRU_SENSORS = ("DE", "FE", "BA")
-SUFFIXES = (".mat", ".npy", ".npz", ".wav", ".csv", ".tsv", ".txt", ".dat")
 NOTES = ("readme", "license", "licence", "notes")
 
 
@@ -27,6 +28,7 @@ class Signal:
     samples: Samples
     rate_hz: float
     load_hp: int | None = None
+    is_piece: bool = False  # one of several between a recording's gaps, so it is passed over if too short
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def read_foreign(path: Path, rate_hz: float | None) -> list[Signal]:
     paths = _recordings_in(path) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path}: holds no recordings")
-    return [_read_signal(one, str(path), rate_hz, None) for one in paths]
+    return [signal for one in paths for signal in _read_signals(one, str(path), rate_hz, None)]
 
 
 def _recordings_in(folder: Path) -> list[Path]:
@@ -81,13 +83,19 @@ def _recordings_in(folder: Path) -> list[Path]:
     )
 
 
-def _read_signal(path: Path, label: str, rate_hz: float | None, channel: str | None) -> Signal:
+def _read_signals(
+    path: Path, label: str, rate_hz: float | None, channel: str | None, load_hp: int | None = None
+) -> list[Signal]:
+    """A signal for each unbroken piece, so that no window spans a gap."""
     recording = read_recording(path, rate_hz, channel)
-    if not np.isfinite(recording.samples).all():
+    pieces = [samples for _, samples in recording.pieces()]
+    if not all(np.isfinite(piece).all() for piece in pieces):
         raise InputError(f"{path}: some samples are missing or not finite; cut them out or remove the file")
-    if recording.samples.min() == recording.samples.max():
+    if all(piece.min() == piece.max() for piece in pieces):
         raise InputError(f"{path}: every sample is the same; remove the file or pick another --channel")
-    return Signal(str(path), label, recording.samples, recording.rate_hz)
+    if recording.left_out:
+        logging.getLogger(__name__).warning("%s: left out %s", path, recording.left_out)
+    return [Signal(str(path), label, piece, recording.rate_hz, load_hp, len(pieces) > 1) for piece in pieces]
 
 
 def _read_class(folder: Path, rate_hz: float | None, channel: str | None) -> list[Signal]:
@@ -100,7 +108,7 @@ def _read_class(folder: Path, rate_hz: float | None, channel: str | None) -> lis
     paths = _recordings_in(folder)
     if not paths:
         raise InputError(f"{folder}: class {folder.name} is empty; add recordings or remove the folder")
-    return [_read_signal(path, folder.name, rate_hz, channel) for path in paths]
+    return [signal for path in paths for signal in _read_signals(path, folder.name, rate_hz, channel)]
 
 
 def _cwru_file(folder: Path, record: cwru.Record) -> Path:
@@ -111,7 +119,8 @@ def _read_cwru(folder: Path, sensor: str, loads: Sequence[int]) -> Dataset:
     if sensor not in CWRU_SENSORS[:2]:
         raise InputError(f"--channel {sensor}: CWRU has every class from DE and FE only")
     records = {(record.label, record.load_hp): record for record in cwru.TEN_CLASS}
-    signals, others = [], []
+    signals: list[Signal] = []
+    others: list[Signal] = []
     for load_hp in loads:
         for label in cwru.LABELS:
             path = _cwru_file(folder, records[label, load_hp])
@@ -119,10 +128,10 @@ def _read_cwru(folder: Path, sensor: str, loads: Sequence[int]) -> Dataset:
                 path = _cwru_file(folder, records[label, load_hp % 2])
             if not path.exists():
                 raise InputError(f"{path} is missing; fetch it with `bearingwatch download`, or use --load")
-            signals.append(replace(_read_signal(path, label, None, sensor), load_hp=load_hp))
+            signals += _read_signals(path, label, None, sensor, load_hp)
             for other in CWRU_SENSORS:
                 if other != sensor:
                     with contextlib.suppress(InputError):  # not every record has every sensor
-                        others.append(replace(_read_signal(path, label, None, other), load_hp=load_hp))
+                        others += _read_signals(path, label, None, other, load_hp)
     source = f"{CWRU.source}: {sensor} sensor, {', '.join(map(str, loads))} HP"
     return Dataset(cwru.LABELS, signals, Provenance(source, CWRU.licence), others)

@@ -1,5 +1,6 @@
 """Fetches CWRU records. A file appears under its name only once it is whole and readable."""
 
+import re
 import time
 from collections.abc import Sequence
 from http.client import HTTPException
@@ -12,6 +13,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
 from models.base.errors import InputError
+from models.base.outputs import check_replaceable
 from models.data.recordings import read_recording
 
 ATTEMPTS = 3
@@ -35,8 +37,16 @@ def download_records(numbers: Sequence[int], folder: Path, base_url: str) -> int
             partial = Path(scratch.name, f"{number}.mat")
             progress.update(task, description=partial.name)
             _fetch_with_retries(f"{base_url.rstrip('/')}/{partial.name}", partial, progress, task, done)
+            _check_target(folder / partial.name, partial)
             partial.replace(folder / partial.name)
     return len(missing)
+
+
+def _check_target(target: Path, fetched: Path) -> None:
+    """Only a damaged record is replaced: it has CWRU's variables, or starts as the fetched one does."""
+    with fetched.open("rb") as file:
+        start = re.escape(file.read(min(target.stat().st_size, 1024) if target.is_file() else 0))
+    check_replaceable(target, rb"X\d{3}(_(DE|FE|BA)_time|RPM)|\A" + start, "a CWRU record", "FOLDER")
 
 
 def _fetch_with_retries(url: str, path: Path, progress: Progress, task: TaskID, done: int) -> None:

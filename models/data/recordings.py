@@ -1,8 +1,7 @@
-"""One channel of a recording in MAT, NPY, NPZ, WAV or delimited text, with its rate."""
+"""The channels of a recording's file, each in g where that is known, and placed in time."""
 
 import logging
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,170 +10,128 @@ import numpy as np
 from models.base.arrays import Samples
 from models.base.errors import InputError
 from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ, UNITS, g_per_unit
-from models.data.contents import Column, Contents
-from models.data.delimited import read_delimited
-from models.data.variables import read_mat, read_numpy, read_wav
+from models.data.channels import Channels, listed, unit_of
+from models.data.clock import Run
+from models.data.contents import BLOCK_SAMPLES, Column, Numbers, Stored
+from models.data.formats.detect import read_contents
+from models.data.headings import is_other_unit, spelled
+from models.data.timebase import time_base
 
-MAX_FILE_BYTES = 2**31
-BLOCK_SAMPLES = 2**20
-
-_READERS = {".mat": read_mat, ".npy": read_numpy, ".npz": read_numpy, ".wav": read_wav}
-_TIME = re.compile(
-    r"((?-i:t)|ts|(date|elapsed)?[ _]?time[ _]?(stamp)?|zeit|temps|sec(ond)?s?|millis|micros)(\b|_)", re.I
-)
-_SPEED = re.compile(r"(\b|_)rpm\b", re.I)
-_UNIT = re.compile(r"[(\[]([^()\[\]]+)[)\]]\s*$|[_ ]([^_ ()\[\]]+)$")
-_SECONDS_PER_UNIT = {
-    "s": 1.0,
-    "sec": 1.0,
-    "ms": 1e-3,
-    "millis": 1e-3,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "micros": 1e-6,
-    "ns": 1e-9,
-}
+UNKNOWN_GAP_S = 1  # what a break counts as when nothing tells its length: too long for anything to span it
 
 
 @dataclass(frozen=True)
 class Recording:
-    samples: Samples  # one-dimensional, not empty; NaN where the file lacks a value
+    source: Samples | Stored  # one-dimensional, not empty; NaN where the file lacks a value
     rate_hz: float
     rpm: float | None
     unit: str | None  # "g", to which every known unit is converted, or None
     channel: str
     left_out: str = ""  # what the reader could not use, such as "3 gaps of 0.12 s in all", for the verdict
+    runs: Sequence[Run] = ()  # the unbroken parts of the source; by default it is all one
 
-    def blocks(self) -> Iterator[tuple[int, Samples]]:
+    def blocks(self, most: int = BLOCK_SAMPLES) -> Iterator[tuple[int, Samples]]:
         """Successive blocks, each with its first sample's position in time. A jump in it is a gap."""
-        for start in range(0, len(self.samples), BLOCK_SAMPLES):
-            yield start, self.samples[start : start + BLOCK_SAMPLES]
+        position = 0
+        for start, stop, missing in self.runs or [Run(0, len(self.source))]:
+            position += round(UNKNOWN_GAP_S * self.rate_hz) if missing is None else missing
+            for first in range(start, stop, most):
+                yield position + first - start, self.source[first : min(first + most, stop)]
+            position += stop - start
+
+    def pieces(self) -> list[tuple[int, Samples]]:
+        """Each unbroken piece whole, with its position."""
+        return list(self.blocks(len(self.source)))
+
+    @property
+    def samples(self) -> Samples:
+        """All samples in memory, with any gaps closed up. Beware that a splice looks like an impact."""
+        pieces = [samples for _, samples in self.pieces()]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def read_recordings(
+    path: Path | str,
+    rate_hz: float | None = None,
+    channel: str | int | None = None,
+    unit: str | None = None,
+    scale: float | None = None,
+) -> list[Recording]:
+    """Reads `channel`, or else every axis of vibration. Raises InputError, naming the file.
+
+    `channel` is a variable's name, a column's heading or its number from 1; in CWRU files also DE (the
+    default), FE or BA. Each number is multiplied by `scale`, and is then in `unit`.
+    """
+    if unit not in (None, "counts") and g_per_unit(spelled(str(unit))) is None:
+        raise InputError(f"--unit: {unit!r} is not a unit of acceleration; use one of {UNITS}, or counts")
+    if scale is not None and not 0 < scale < np.inf:
+        raise InputError(
+            f"--scale: {scale:g} is not above 0; give what one step of the file's numbers is in g"
+        )
+    try:
+        if rate_hz is not None and not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+            raise InputError(
+                f"a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:,} Hz; check --rate"
+            )
+        with np.errstate(all="ignore"):  # a damaged file holds any number
+            return list(_read(Path(path), rate_hz, None if channel is None else str(channel), unit, scale))
+    except InputError as error:
+        # The message may quote the file, which must not steer the terminal.
+        cause = "".join(char if char.isprintable() else " " for char in str(error))
+        raise InputError(f"{path}: {cause}") from error
 
 
 def read_recording(
     path: Path | str, rate_hz: float | None = None, channel: str | int | None = None, unit: str | None = None
 ) -> Recording:
-    """Reads one channel. What the caller states overrides the file; what neither states is refused.
-
-    `channel` is a variable's name, a column's heading or its number from 1; in CWRU files also DE (the
-    default), FE or BA. Raises InputError, naming the file.
-    """
-    path = Path(path)
-    if unit is not None and g_per_unit(unit) is None:
-        raise InputError(f"--unit: {unit!r} is not a unit of acceleration; use one of {UNITS}")
-    try:
-        return _recording(path, _read(path), rate_hz, None if channel is None else str(channel), unit)
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+    """As `read_recordings`, where only one channel will do."""
+    first, *others = recordings = read_recordings(path, rate_hz, channel, unit)
+    if others:
+        raise InputError(
+            f"{path}: it has {len(recordings)} channels; choose with --channel, by name or by column number "
+            f"from 1: {listed([recording.channel for recording in recordings])}"
+        )
+    return first
 
 
-def _read(path: Path) -> Contents:
-    try:
-        size = path.stat().st_size
-        if not size and path.is_file():
-            raise ValueError("it is empty")
-        if size > MAX_FILE_BYTES:
-            raise ValueError(f"it is over {MAX_FILE_BYTES >> 30} GiB; split it")
-        return _READERS.get(path.suffix.lower(), read_delimited)(path)
-    except Exception as error:  # on a damaged file, the libraries raise a dozen kinds
-        cause = getattr(error, "strerror", None) or getattr(error, "error_string", None) or error
-        raise ValueError(f"can't be read: {cause}") from error
+def _read(
+    path: Path, rate_hz: float | None, channel: str | None, unit: str | None, scale: float | None
+) -> Iterator[Recording]:
+    contents = read_contents(path)
+    channels = Channels(contents)
+    chosen, others = channels.choose(channel)
+    for column in chosen:
+        base = time_base(column, channels.stamps_of(column), rate_hz, str(path))
+        if contents.cut_short:
+            base.left_out.append("the end of the file, which is cut off")
+        if others:
+            base.left_out.append(f"{listed([other.label for other in others])}, not taken for vibration")
+        gain = _g_per_value(path, column, unit, scale)
+        source = _scaled(base.values, gain or 1.0)
+        left_out = ", and ".join(base.left_out)
+        yield Recording(
+            source, base.rate_hz, channels.rpm, "g" if gain else None, column.label, left_out, base.runs
+        )
 
 
-def _recording(
-    path: Path, contents: Contents, rate_hz: float | None, channel: str | None, unit: str | None
-) -> Recording:
-    columns = {name: column for name, column in contents.columns.items() if len(column)}
-    alone = len(contents.columns) == 1
-    clocks = [n for n, column in columns.items() if (_TIME.match(n) or not alone) and _is_clock(n, column)]
-    speeds = [n for n in columns if _SPEED.search(n) and not alone]
-    name = _choose(contents, [name for name in columns if name not in clocks + speeds], channel)
-    if name in contents.flaws:
-        raise ValueError(f"{contents.flaws[name]}; correct or remove it")
-
-    clock_rates = [
-        _clock_rate(clock, columns[clock]) for clock in clocks if len(columns[clock]) == len(columns[name])
-    ]
-    stated_hz = contents.rate_hz or next(filter(None, clock_rates), None)
-    if rate_hz is None:
-        rate_hz = stated_hz
-    elif stated_hz and abs(rate_hz / stated_hz - 1) > 0.01:
+def _g_per_value(path: Path, column: Column, unit: str | None, scale: float | None) -> float | None:
+    if column.g_per_value and not scale:
+        return column.g_per_value
+    files_unit = unit_of(column)
+    files, given = g_per_unit(files_unit), g_per_unit(spelled(unit or ""))
+    if scale:
+        return scale * ((given if unit else files) or 1.0)
+    if unit and given != files and (files or is_other_unit(files_unit)):
         logging.getLogger(__name__).warning(
-            "%s is at %g Hz, but is read at %g Hz as asked", path, stated_hz, rate_hz
+            "%s has %s in %s, but it is read in %s as asked", path, column.label, files_unit, unit
         )
-    if rate_hz is None:
-        raise ValueError("its sample rate is unknown; give it with --rate HZ")
-    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-        raise ValueError(
-            f"a rate of {rate_hz:g} Hz is outside {MIN_RATE_HZ} to {MAX_RATE_HZ:,} Hz; check --rate"
-        )
+    return given if unit else files
 
-    scale = g_per_unit(unit or contents.unit or _unit_in(name))
-    with np.errstate(over="ignore", invalid="ignore"):
-        samples = np.multiply(columns[name], scale or 1.0, dtype=np.float32)
+
+def _scaled(values: Numbers | Stored, gain: float) -> Samples | Stored:
+    if isinstance(values, Stored):
+        return Stored(len(values), lambda start, stop: _scaled(values[start:stop], gain)[:])
+    with np.errstate(all="ignore"):
+        samples = np.multiply(values, gain, dtype=np.float32)
     samples[np.isinf(samples)] = np.nan
-    rpm = contents.rpm or (float(np.nanmedian(columns[speeds[0]])) if speeds else 0.0)
-    return Recording(samples, float(rate_hz), rpm if 0 < rpm < np.inf else None, "g" if scale else None, name)
-
-
-def _choose(contents: Contents, signals: list[str], channel: str | None) -> str:
-    if not signals:
-        raise ValueError("it holds no signal in plain numbers, such as -1234.5")
-    names = list(contents.columns)
-    if channel is None:
-        found = list(contents.aliases.values())[:1] or signals
-    elif channel in signals:
-        found = [channel]
-    elif channel.isdecimal():
-        found = [name for name in signals if names.index(name) + 1 == int(channel)]
-    else:
-        wanted = channel.strip().casefold()
-        found = [name for alias, name in contents.aliases.items() if alias.casefold() == wanted] or [
-            name for name in signals if wanted in _short_names(name.casefold())
-        ]
-    if len(found) == 1:
-        return found[0]
-    if channel in names and not len(contents.columns[channel]):
-        raise ValueError(f"column {channel} holds no plain numbers; export them as -1234.5")
-    choices = ", ".join([*contents.aliases] or signals[:12]) + (", ..." if len(signals) > 12 else "")
-    problem = (
-        f"it has {len(signals)} channels" if channel is None else f"{channel!r} is not one of its channels"
-    )
-    raise ValueError(f"{problem}; choose with --channel, by name or by column number from 1: {choices}")
-
-
-def _short_names(name: str) -> set[str]:
-    """A name whole, without its unit, and without the struct that holds it."""
-    return {name, re.split(r"\s*[(\[]", name)[0], name.rpartition(".")[2]}
-
-
-def _unit_in(name: str) -> str:
-    """The unit in a heading such as "x (m/s²)" or "x_g". A file in Windows-1252 loses its ² and µ."""
-    match = _UNIT.search(re.sub("^\ufffd|(?<=[(\\[_ ])\ufffd", "u", name).replace("\ufffd", "2"))
-    return (match[1] or match[2] if match else name).strip().lower()
-
-
-def _is_clock(name: str, column: Column) -> bool:
-    """Whether a column counts time or rows. No vibration only ever rises."""
-    before, after = column[:-1], column[1:]
-    if len(column) > 1 and _TIME.match(name):
-        return bool(np.mean(after < before) < 0.1)
-    return bool(len(column) > 8 and np.mean(after > before) > 0.5 and not (after < before).any())
-
-
-def _clock_rate(name: str, column: Column) -> float | None:
-    """A time column's rate, if its unit is clear. A gap is refused: a splice looks like an impact."""
-    rows = np.flatnonzero(np.isfinite(column))
-    if len(rows) < 2 or column[rows[0]] == column[rows[-1]]:
-        return None
-    times = column[rows].astype(np.float64) - column[rows[0]]
-    steps = np.diff(times) / np.diff(rows)
-    rounded = np.convolve(steps == 0, [1, 1, 1])[1:-1] > 0  # coarse stamps repeat, and then leap
-    jumps = np.flatnonzero((steps < 0) | ((steps > 2.5 * abs(np.median(steps) or steps.mean())) & ~rounded))
-    if len(jumps):
-        before, after = column[rows[jumps[0] : jumps[0] + 2]]
-        raise ValueError(f"column {name} jumps from {before} to {after}; split the file at that gap")
-    seconds = _SECONDS_PER_UNIT.get(_unit_in(name))
-    rate_hz = 1 / (np.polyfit(rows, times, 1)[0] * (seconds or 1.0))
-    # With no unit named, a step this long could as well be in milliseconds, or count rows.
-    return float(f"{rate_hz:.5g}") if seconds or rate_hz > 150 else None
+    return samples

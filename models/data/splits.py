@@ -40,7 +40,7 @@ def overlapping(dataset: Dataset, card: Card, seed: int) -> Iterator[Split]:
     rng = np.random.default_rng(seed)
     training, validation, test = [], [], []
     for label in dataset.labels:
-        signals = [signal for signal in dataset.signals if signal.label == label]
+        signals = [signal for signal in usable(dataset.signals, card) if signal.label == label]
         crops = []
         for index in range(CROPS_PER_CLASS):
             signal = signals[index % len(signals)]
@@ -88,6 +88,17 @@ def element_of(label: str) -> str:
     return label.partition("_")[0]
 
 
+def usable(signals: Sequence[Signal], card: Card) -> list[Signal]:
+    """Without the pieces that hold no window, unless those are all that their recording has."""
+    fits = [len(signal.samples) >= card.span(signal.rate_hz) for signal in signals]
+    served = {signal.name for signal, fit in zip(signals, fits, strict=True) if fit}
+    return [
+        signal
+        for signal, fit in zip(signals, fits, strict=True)
+        if fit or not (signal.is_piece and signal.name in served)
+    ]
+
+
 def window_span(signal: Signal, card: Card) -> int:
     """The samples of `signal` in one window. Refuses a signal that has fewer."""
     span = max(card.span(signal.rate_hz), 2)
@@ -116,7 +127,7 @@ def _cut(signals: Sequence[Signal], card: Card) -> list[list[Signal]]:
     """Recordings too short for a window in each part go whole, in their order, in the same shares."""
     parts: list[list[Signal]] = [[], [], []]
     short: dict[str, list[Signal]] = {}
-    for signal in signals:
+    for signal in usable(signals, card):
         pieces = np.split(
             signal.samples, [int(edge * len(signal.samples)) for edge in (TRAINING_END, VALIDATION_END)]
         )

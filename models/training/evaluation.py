@@ -14,7 +14,7 @@ from models.base.card import Card
 from models.base.errors import InputError
 from models.data.conditions import conditions_of
 from models.data.dataset import Dataset, Signal
-from models.data.splits import PROTOCOLS, Split, by_time, window_span
+from models.data.splits import PROTOCOLS, Split, by_time, usable, window_span
 from models.networks.saved import load_model
 from models.runtime.classifier import Classifier
 from models.runtime.load import load_classifier
@@ -65,7 +65,7 @@ class Evaluation:
             self._keep(Run(name, seed, "", 0, 0, [], scores), card, network, bank)
 
         sources: dict[str, list[Signal]] = defaultdict(list)
-        for signal in foreign:
+        for signal in usable(foreign, card):
             sources[signal.label].append(signal)
         if others := self.dataset.other_sensors:
             sources["other sensors"] = by_time(replace(self.dataset, signals=list(others)), card).test

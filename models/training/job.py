@@ -8,8 +8,9 @@ import msgspec
 import torch
 from torch import nn
 
-from models.base.card import Card
+from models.base.card import CARD_FILE, Card
 from models.base.errors import InputError
+from models.base.outputs import check_replaceable
 from models.data.splits import Split
 from models.networks.saved import save_model
 from models.training.bank import Bank
@@ -32,6 +33,7 @@ def make_writable(out: Path) -> None:
 
 def train_and_save(recipe: Recipe, card: Card, split: Split, device: torch.device, out: Path) -> Card:
     make_writable(out)
+    check_replaceable(out / CARD_FILE, rb'"architecture":.*"sample_rate_hz":', "a model's card", "--out")
     checkpoint = checkpoint_file(out, recipe, card, split)
     card, network, _, _ = train_network(recipe, card, split, device, card.name, checkpoint)
     card = msgspec.structs.replace(

@@ -7,24 +7,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from models.base.errors import InputError
+from models.base.outputs import check_replaceable
+from monitor.cli.commands import reading
+from monitor.cli.tools.series import in_numeric_order
 
 if TYPE_CHECKING:
     from monitor.service.offline import Result
 
 
 def analyze(
-    files: Annotated[list[str], typer.Argument(help="Recordings: MAT, NPY, WAV or delimited text.")],
-    rate: Annotated[float | None, typer.Option(metavar="HZ", help="For files that state none.")] = None,
+    files: Annotated[list[str], typer.Argument(help=reading.FILES)],
+    rate: reading.Rate = None,
     rpm: Annotated[float | None, typer.Option(help="Nominal shaft speed, instead of the file's.")] = None,
-    unit: Annotated[str | None, typer.Option(help="Of the samples: g, mg or m/s2.")] = None,
-    channel: Annotated[str | None, typer.Option(help="DE, FE, a name, or a column number from 1.")] = None,
+    unit: reading.Unit = None,
+    scale: reading.Scale = None,
+    channel: reading.Channel = None,
     bearing_type: Annotated[str | None, typer.Option(help="From the catalogue, such as 6205.")] = None,
     orders: Annotated[str | None, typer.Option(help="inner=5.415,outer=3.585,ball=4.714,cage=0.398")] = None,
     machine_class: Annotated[str | None, typer.Option(help="Of ISO 20816-3, such as group2-rigid.")] = None,
     model: Annotated[str, typer.Option(help="mcfcnn, attention-efficientnet, a folder, or none.")] = "mcfcnn",
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     series: Annotated[
-        bool, typer.Option("--series", help="The files are one sensor's bursts, in order.")
+        bool, typer.Option("--series", help="The files are one sensor's bursts, by their numbers.")
     ] = False,
     interval: Annotated[float, typer.Option(min=0.001, max=1e6, help="Seconds between bursts.")] = 3600,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON for each file.")] = False,
@@ -39,16 +43,22 @@ def analyze(
     )
     if report and not report.absolute().parent.is_dir():
         raise InputError(f"--report: there is no folder {report.parent}")
+    if report:
+        check_replaceable(report, b"<title>bearingwatch report", "a report", "--report")
+    if series and (ordered := in_numeric_order(files)) != files:
+        print(f"taking the files by their numbers, from {ordered[0]} to {ordered[-1]}", file=sys.stderr)
+        files = ordered
 
-    from models.data.recordings import Recording, read_recording
+    from models.data.recordings import read_recordings
+    from monitor.cli.tools.axes import File, judge_alone, judge_series
     from monitor.service.offline import Analyst
 
     failures = []
 
-    def read() -> Iterator[tuple[str, Recording]]:
+    def read() -> Iterator[File]:
         for file in files:
             try:
-                yield file, read_recording(Path(file), rate, channel, unit)
+                yield file, read_recordings(file, rate, channel, unit, scale)
             except InputError as error:
                 if series or len(files) == 1:
                     raise
@@ -63,8 +73,9 @@ def analyze(
         from monitor.web.report import Report
 
         page = Report(series)
-    for result in analyst.series(read(), interval) if series else (analyst.alone(*each) for each in read()):
-        print(json.dumps(fields_of(result)) if as_json else text_of(result), flush=True)
+    for result, axis in judge_series(analyst, read(), interval) if series else judge_alone(analyst, read()):
+        source = {"channel": axis.channel, "rate_hz": axis.rate_hz}
+        print(json.dumps(fields_of(result) | source) if as_json else text_of(result), flush=True)
         if page:
             page.add(result)
     if report and page:

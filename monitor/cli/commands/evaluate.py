@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from models.base.errors import InputError
+from models.base.outputs import check_replaceable
 from models.base.units import MAX_RATE_HZ, MIN_RATE_HZ
 from monitor.cli.commands import learning
 
@@ -72,6 +73,12 @@ def evaluate(
             "--model and --foreign score saved models, on the time split that they were trained with; "
             "leave them out to train networks afresh under a --protocol or --recipe"
         )
+    check_replaceable(
+        out / "results.json", rb'"data":.*"protocol":.*"recipe":', "an evaluation's results", "--out"
+    )
+    check_replaceable(
+        out / "report.html", b"<title>bearingwatch evaluation", "an evaluation's report", "--out"
+    )
     snrs_db = [learning.snr_of(text) for text in snr or SNRS]
     dataset = read_dataset(data, rate, channel, loads or ())
     evaluation = Evaluation(dataset, protocol, snrs_db, seeds, windows, pick_device(device))

@@ -19,7 +19,9 @@ def record(
     out: Annotated[Path, Option(help="Gets a folder per class, as `train` takes it.")] = Path("recordings"),
     sensor: Annotated[
         list[str] | None,
-        Option(help="MACHINE/BEARING[/AXIS], with * for any; may be repeated. By default, all."),
+        Option(
+            help="MACHINE/BEARING or MACHINE/BEARING/AXIS, with * for any; may be repeated. By default, all."
+        ),
     ] = None,
     seconds: Annotated[float, Option(min=0, help="How long to listen; 0 is until Ctrl-C.")] = 60,
 ) -> None:

@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from models.base.errors import InputError
+from monitor.cli.commands import reading
 
 
 def replay(
-    files: Annotated[list[Path], Argument(help="Recordings: MAT, NPY, WAV or delimited text.")],
+    files: Annotated[list[Path], Argument(help=reading.FILES)],
     broker: Annotated[
         str | None, Option(metavar="URL", help="By default the config's, or mqtt://127.0.0.1:1883.")
     ] = None,
@@ -30,19 +31,18 @@ def replay(
     machine: Annotated[str, Option(help="Topics are vibration/MACHINE/FILE.")] = "replay",
     binary: Annotated[bool, Option("--binary", help="Send the binary form instead of JSON.")] = False,
     message_samples: Annotated[int, Option(min=1, max=2**20, help="Samples in each message.")] = 1024,
-    rate: Annotated[
-        float | None, Option(metavar="HZ", help="Sample rate, for files that state none.")
-    ] = None,
+    rate: reading.Rate = None,
     rpm: Annotated[float | None, Option(min=0, help="Shaft speed to send, instead of the file's.")] = None,
-    unit: Annotated[str | None, Option(help="Of the samples: g, mg or m/s2.")] = None,
-    channel: Annotated[str | None, Option(help="DE, FE, a name, or a column number from 1.")] = None,
+    unit: reading.Unit = None,
+    scale: reading.Scale = None,
+    channel: reading.Channel = None,
 ) -> None:
     """Publish recordings as sensors."""
     from pydantic import SecretStr, ValidationError
 
-    from models.data.recordings import read_recording
+    from models.data.recordings import read_recordings
     from monitor.cli.tools.player import play
-    from monitor.cli.tools.replay import feeds_of
+    from monitor.cli.tools.replay import feeds_of, length_s_of
     from monitor.config.broker import MqttConfig
     from monitor.config.loading import explain, load_config
     from monitor.mqtt.link import Link
@@ -54,16 +54,19 @@ def replay(
             mqtt = MqttConfig(**{**dict(mqtt), "url": SecretStr(broker)})
         except ValidationError as error:
             raise InputError(f"--broker: {explain(error.errors()[0])}") from None
-    recordings = [(path, read_recording(path, rate, channel, unit)) for path in files]
-    for path, recording in recordings:
-        if recording.unit is None:
-            print(f"{path} states no unit, so its numbers go out as g; --unit converts them", file=sys.stderr)
+    recordings = [(path, read_recordings(path, rate, channel, unit, scale)) for path in files]
+    for path, axes in recordings:
+        if any(axis.unit is None for axis in axes):
+            print(
+                f"{path} states no unit, so its numbers go out as g; --unit or --scale converts them",
+                file=sys.stderr,
+            )
+        for left_out in dict.fromkeys(axis.left_out for axis in axes if axis.left_out):
+            print(f"{path}: left out {left_out}", file=sys.stderr)
     feeds = feeds_of(recordings, machine, sensors=sensors, loop=loop, snr_db=snr, seed=seed)
     for feed in feeds:
         feed.rpm = feed.rpm if rpm is None else rpm
-    length_s = (
-        math.inf if loop else max(len(recording.samples) / recording.rate_hz for _, recording in recordings)
-    )
+    length_s = math.inf if loop else max(length_s_of(axis) for _, axes in recordings for axis in axes)
     length_s = length_s if seconds is None else min(seconds, length_s)
     with stop_on_signal() as stop, Link(mqtt) as link:
         print(f"replaying {len(feeds)} sensors; Ctrl-C stops", file=sys.stderr)
@@ -77,4 +80,7 @@ def replay(
             binary=binary,
         )
     for feed in feeds:
-        print(f"{feed.topic}: {feed.sent} samples at {feed.rate_hz:g} Hz")
+        print(
+            f"{feed.topic} {feed.axis}".strip()
+            + f": {feed.sent - feed.skipped} samples at {feed.rate_hz:g} Hz"
+        )

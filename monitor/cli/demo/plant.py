@@ -46,5 +46,5 @@ def simulated_plant() -> Plant:
 
 def recorded_plant(files: list[Path]) -> Plant:
     """Each file is its own machine. The drive end of CWRU's rig has a 6205."""
-    feeds = feeds_of([(file, read_recording(file)) for file in files], "cwru", loop=True)
+    feeds = feeds_of([(file, [read_recording(file)]) for file in files], "cwru", loop=True)
     return feeds, [{"topic": "vibration/cwru/{machine}", "bearing": "drive-end", "bearing_type": "6205"}]

@@ -17,9 +17,11 @@ from monitor.mqtt.link import Link
 class Feed:
     topic: str
     rate_hz: float
-    read: Callable[[int], Samples]  # the next samples: as many as asked for, or fewer at the end
+    read: Callable[[int], Samples]  # the next samples: as many as asked for, or fewer at a gap or the end
     rpm: float | None = None
-    sent: int = 0  # samples
+    sent: int = 0  # samples, with those skipped: the index of the next
+    skipped: int = 0  # samples in the gaps of a recording
+    axis: str = ""
 
 
 def play(
@@ -56,7 +58,9 @@ def play(
             heapq.heappop(due)
             continue
         time_ns = first_ns + round((lags_s[at] + feed.sent / feed.rate_hz) * 1e9)
-        link.publish(feed.topic, encode(Piece(samples, feed.rate_hz, time_ns, feed.sent, feed.rpm)))
+        link.publish(
+            feed.topic, encode(Piece(samples, feed.rate_hz, time_ns, feed.sent, feed.rpm), feed.axis)
+        )
         feed.sent += len(samples)
         step_s = min(seconds, (feed.sent + message_samples) / feed.rate_hz)
         heapq.heapreplace(due, (lags_s[at] + step_s, at))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from models.base.errors import InputError
 from models.data import download
 from models.data.download import download_records
 
@@ -58,3 +59,11 @@ def test_a_failure_leaves_no_file(site, tmp_path, answer):
     with pytest.raises(ConnectionError, match=r"can't fetch 97\.mat"):
         download_records([97], tmp_path, site.url)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_file_of_the_users_own_is_never_replaced(site, tmp_path):
+    savemat(tmp_path / "97.mat", {"pump": np.arange(9000.0)})
+    before = (tmp_path / "97.mat").read_bytes()
+    with pytest.raises(InputError, match=r"97\.mat is there already"):
+        download_records([97], tmp_path, site.url)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

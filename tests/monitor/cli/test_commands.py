@@ -44,7 +44,7 @@ def collect(link, count):
 
 def feeds(tmp_path, *names, **options):
     return feeds_of(
-        [(tmp_path / name, Recording(SIGNAL, 12_000, 1797, "g", "1")) for name in names], **options
+        [(tmp_path / name, [Recording(SIGNAL, 12_000, 1797, "g", "1")]) for name in names], **options
     )
 
 

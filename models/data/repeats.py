@@ -1,0 +1,77 @@
+"""Finds samples that a logger wrote more than once, and tells them from a signal that is merely quiet."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.data.contents import BLOCK_SAMPLES, Numbers, Stored
+
+_MIN_POLLED_SHARE = 0.05  # fewer repeats than this don't disturb a spectrum
+_MIN_STEPS = 64  # fewer show no pattern
+_MIN_FROZEN_SAMPLES = 32  # a lively signal never stays on one value for so long
+
+
+def rewritten(values: Numbers, stamps: Numbers) -> NDArray[np.bool_] | None:
+    """The rows that were written again with the same stamp and value, as when a packet came twice."""
+    if not (stamps[1:] <= stamps[:-1]).any():
+        return None
+    latest = np.fmax.accumulate(stamps)
+    behind = np.append(False, stamps[1:] <= latest[:-1])
+    # Under coarse stamps rows are behind too, but with new values. A few of them tell the two cases apart.
+    for rows in (np.flatnonzero(behind)[:1000], np.flatnonzero(behind)):
+        if np.mean(values[np.searchsorted(latest, stamps[rows]).clip(max=rows)] == values[rows]) < 0.99:
+            return None
+    return behind if np.mean(np.diff(values[~behind]) != 0) > 0.5 else None
+
+
+def polled_again(values: Numbers) -> NDArray[np.bool_] | None:
+    """The rows at which a sensor that was read faster than it samples gave its last value again."""
+    same = np.append(False, values[1:] == values[:-1])
+    if not _MIN_POLLED_SHARE < same.mean() < 0.98:
+        return None
+    firsts = np.flatnonzero(~same)
+    lengths = np.diff(firsts, append=len(values))
+    usual = float(lengths.mean())
+    # By chance, a step of nothing is about as common as the smallest step up or down.
+    steps = np.abs(np.diff(values[firsts].astype(np.float64)))
+    steps = steps[np.isfinite(steps)]
+    if len(steps) < _MIN_STEPS:
+        return None
+    smallest = np.sum(steps <= 1.5 * np.quantile(steps, 0.01))
+    if 3 * smallest > min(same.sum(), len(steps)):
+        return None
+    # Clipping repeats only the extremes, and a stall repeats in one place.
+    clipped = (values == np.nanmax(values)) | (values == np.nanmin(values))
+    shares = [part.mean() for part in np.array_split(same & ~clipped, 8)]
+    if min(shares) < same.mean() / 2 or lengths[lengths > 2 * usual + 1].sum() > same.sum() / 10:
+        return None
+    # Two true samples may be equal, which makes a repeat twice as long as usual.
+    doubled = lengths > max(np.ceil(usual), 1.5 * usual)
+    same[(firsts + lengths // 2)[doubled]] = False
+    return same
+
+
+def frozen(values: Numbers | Stored) -> list[tuple[int, int]]:
+    """The start and stop of each stretch in which a lively signal stands still, and then goes on.
+
+    A signal that is mostly flat, or that ends flat, is a sensor's fault and no stall. It is left as it is.
+    """
+    found: list[tuple[int, int]] = []
+    for offset in range(0, len(values), BLOCK_SAMPLES):
+        block = values[offset : offset + BLOCK_SAMPLES]
+        same = block[1:] == block[:-1]
+        if not _MIN_FROZEN_SAMPLES <= same.sum() < len(block) / 2:
+            continue
+        starts, lasts = np.flatnonzero(np.diff(same, prepend=False, append=False)).reshape(-1, 2).T
+        long = (lasts - starts >= _MIN_FROZEN_SAMPLES) & (starts > 0) & (lasts < len(block) - 1)
+        if not long.any() or np.sum((lasts - starts)[~long]) > len(block) / 10:
+            continue
+        starts, lasts = starts[long], lasts[long]
+        level = block[starts]
+        steps = np.abs(np.diff(block.astype(np.float64)))
+        # A ring that dies away comes to rest gently, and a clipped one rests at an extreme.
+        if np.median(steps[starts - 1]) > np.nanmedian(steps[~same]) / 20:
+            inside = (np.nanmin(block) < level) & (level < np.nanmax(block))
+            found += zip(
+                (offset + starts[inside]).tolist(), (offset + lasts[inside] + 1).tolist(), strict=True
+            )
+    return found
