@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-DEBIAN := mosquitto mosquitto-clients influxdb openssl systemd chromium
+DEBIAN := mosquitto mosquitto-clients nats-server influxdb openssl systemd chromium
 SCHEMA := tests/deploy/schema
 
 .PHONY: demo test benchmarks gpu-check debian
@@ -37,7 +37,7 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[$*]'
 	touch $@
 
-# The tests start their own Mosquitto and InfluxDB, on loopback.
+# The tests start their own Mosquitto, NATS and InfluxDB, on loopback.
 debian:
 	@missing=$$(for name in $(DEBIAN) $$(command -v npm >/dev/null || echo npm); do \
 		dpkg-query -s $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \

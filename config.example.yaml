@@ -27,6 +27,7 @@ influxdb:
 
 # state_dir: ./state          # baselines, alerts and the outbox; under systemd, its StateDirectory
 storage:
+  inbox_mb: 2048              # messages waiting to be judged, when many sensors wake together
   outbox_mb: 1024             # results waiting for InfluxDB; when full, the oldest routine ones go first
   waveforms_mb: 512           # half for those that raised alerts, half for each sensor's latest
 

@@ -1,9 +1,10 @@
 """Trials that take too long for the test suite. Each stops with an error if a promise is broken.
 
-python benchmarks/failures.py [kills] [floods] [soak=SENSORS]
+python benchmarks/failures.py [kills] [floods] [waking[=SECONDS]] [soak=SENSORS]
 """
 
 import random
+import resource
 import sys
 import threading
 import time
@@ -18,6 +19,9 @@ from monitor.domain.signal import Piece
 
 KILLS = 50
 SOAK_S = 1800
+WAKING = 2000  # triaxial sensors
+BURST_SAMPLES = 8192
+BURST_WINDOWS = 7
 
 
 def kills() -> None:
@@ -126,6 +130,57 @@ def torrent(publisher: Publisher, until_s: float) -> int:
     return sent
 
 
+def waking(seconds: str = "2") -> None:
+    """Sensors, each on its own connection, send three bursts within `seconds` to a default Mosquitto."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAKING, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    for version in "5", "3.1.1":
+        for trial, spread_s, kill, whole in (
+            (f"within {seconds} s", float(seconds), "", True),
+            ("killed while judging", float(seconds), "judging", True),
+            ("killed while they arrive", float(seconds), "arriving", False),
+            ("as fast as loopback carries them", 0.0, "", False),
+        ):
+            judged, dropped, took_s, peak_mb = wake(version, spread_s, kill)
+            print(
+                f"MQTT {version}, {trial}: {judged:,} bursts judged in {took_s:.0f} s; "
+                f"{dropped:,.0f} shown as dropped; peak {peak_mb:.0f} MB",
+                flush=True,
+            )
+            assert judged == 3 * WAKING if whole else judged + dropped >= 3 * WAKING
+
+
+def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, float]:
+    with plant(queued=None, version=version) as (broker, influx, daemon):
+        daemon.start()
+        publishers = [Publisher(broker.port) for _ in range(WAKING)]
+        signal = np.concatenate([array for array, _ in blocks(12_000, False)])
+        time.sleep(1)
+        started_s = time.monotonic()
+        for sensor, publisher in enumerate(publishers):
+            time.sleep(max(0.0, started_s + spread_s * sensor / WAKING - time.monotonic()))
+            if kill == "arriving" and sensor == WAKING // 2:
+                daemon.kill()
+            for at, axis in enumerate("xyz"):
+                piece = Piece(signal[100 * (3 * sensor + at) :][:BURST_SAMPLES], 12_000, time.time_ns())
+                payload = encode_binary(piece, axis, "1", BURST_SAMPLES)
+                publisher.publish(f"vibration/m{sensor // 4}/b{sensor}", payload)
+        if kill == "judging":
+            wait_for(lambda: (time.sleep(0.5), daemon.metric("sensors") > WAKING)[1], 300)
+            daemon.kill()
+        if kill:
+            daemon.launch()
+        windows, grew_s = 0, time.monotonic()
+        while time.monotonic() - grew_s < 25:  # the broker's count comes every 10 s, and may bring a repeat
+            time.sleep(1)
+            if (stored := stored_windows(influx)) != windows:
+                windows, grew_s = stored, time.monotonic()
+        rows = influx.query("SELECT sum(windows) FROM bearing_prediction GROUP BY *")
+        assert {row["sum"] for row in rows} == {BURST_WINDOWS}  # so each was judged whole
+        dropped = daemon.metric('problems_total{reason="broker_dropped"}')
+        assert daemon.ready() == (not dropped)
+        return len(rows), dropped, grew_s - started_s, memory_mb(daemon)
+
+
 def soak(sensors: str) -> None:
     with plant() as (broker, influx, daemon):
         daemon.start()
@@ -141,6 +196,6 @@ def soak(sensors: str) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["kills", "floods"]:
+    for part in sys.argv[1:] or ["kills", "floods", "waking"]:
         name, *values = part.split("=")
-        {"kills": kills, "floods": floods, "soak": soak}[name](*values)
+        {"kills": kills, "floods": floods, "waking": waking, "soak": soak}[name](*values)

@@ -111,15 +111,18 @@ def burst(sensor: int, time_s: float, seconds: int = 1) -> bytes:
 
 
 @contextmanager
-def plant(queued: int = 1_000_000, **config: Any) -> Iterator[tuple[Mosquitto, InfluxDB, Daemon]]:
-    """Running servers, and a daemon that is not started yet."""
+def plant(
+    queued: int | None = 1_000_000, version: str = "auto", **config: Any
+) -> Iterator[tuple[Mosquitto, InfluxDB, Daemon]]:
+    """Running servers, and a daemon that is not started yet. `queued=None` leaves Mosquitto's default."""
+    settings = "allow_anonymous true\n" + (f"max_queued_messages {queued}" if queued else "")
     with (
         TemporaryDirectory() as name,
-        Mosquitto(Path(name) / "broker", f"allow_anonymous true\nmax_queued_messages {queued}") as broker,
+        Mosquitto(Path(name) / "broker", settings) as broker,
         InfluxDB(Path(name) / "influx") as influx,
     ):
         influx.query("CREATE DATABASE bearings")
-        servers = {"mqtt": {"url": broker.url}, "influxdb": {"url": influx.url}}
+        servers = {"mqtt": {"url": broker.url, "version": version}, "influxdb": {"url": influx.url}}
         daemon = Daemon(Path(name) / "daemon", **{**servers, "sensors": SENSORS, **config})
         try:
             yield broker, influx, daemon

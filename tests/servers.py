@@ -1,4 +1,4 @@
-"""Real Mosquitto and InfluxDB on loopback, for tests and benchmarks."""
+"""Real Mosquitto, NATS and InfluxDB on loopback, for tests and benchmarks."""
 
 import getpass
 import json
@@ -49,11 +49,15 @@ class Server:
         self.folder, self.port, self.process = folder, free_port(), None
         self.config, self.log = folder / "config", folder / "log"
 
-    def start(self):
+    def launch(self):
+        """Starts it without waiting until it is ready."""
         program = shutil.which(self.command[0], path=os.environ["PATH"] + ":/usr/sbin")
         assert program, f"{self.command[0]} is missing; `make test` installs it"
         with self.log.open("a") as log:
             self.process = subprocess.Popen([program, *self.command[1:]], stdout=log, stderr=log)
+
+    def start(self):
+        self.launch()
         wait_for(lambda: self.process.poll() is not None or self.ready())
         assert self.process.poll() is None, self.log.read_text()
         return self
@@ -81,6 +85,19 @@ class Mosquitto(Server):
         super().__init__(folder)
         self.config.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{settings}\n")
         self.command = ["mosquitto", "-c", self.config]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+
+
+class Nats(Server):
+    """A second broker, which speaks only MQTT 3.1.1."""
+
+    def __init__(self, folder, settings=""):
+        super().__init__(folder)
+        self.config.write_text(
+            f'server_name: test\nlisten: "127.0.0.1:{free_port()}"\njetstream {{store_dir: "{folder}"}}\n'
+            f'mqtt {{listen: "127.0.0.1:{self.port}"}}\n{settings}\n'
+        )
+        self.command = ["nats-server", "-c", self.config]
         self.url = f"mqtt://127.0.0.1:{self.port}"
 
 

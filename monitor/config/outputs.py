@@ -58,5 +58,6 @@ class NotifyConfig(Section):
 
 
 class StorageConfig(Section):
+    inbox_mb: float = Field(2048, gt=0)
     outbox_mb: float = Field(1024, gt=0)
     waveforms_mb: float = Field(512, ge=0)

@@ -1,4 +1,4 @@
-"""A paho client set up from the config, for the daemon and the commands alike."""
+"""Sets up a paho client from the config: address, login, TLS and session."""
 
 import ssl
 from functools import partial
@@ -14,17 +14,26 @@ from models.base.errors import InputError
 from monitor.config.broker import MqttConfig
 
 KEEPALIVE_S = 15
-# The broker drops what passes this plus its own queue, so a fast publisher's backlog needs the room.
+# With MQTT 5, a broker sends this many messages before it waits for acknowledgements. A high number keeps a
+# backlog out of the broker's own queue, which is short and loses for good what doesn't fit.
 RECEIVE_MAXIMUM = 60_000
 
 
 def make_client(
-    config: MqttConfig, client_id: str = "", *, durable: bool = False, kind: type[Client] = Client
+    config: MqttConfig,
+    client_id: str = "",
+    *,
+    durable: bool = False,
+    ask_expiry: bool = False,
+    kind: type[Client] = Client,
 ) -> Client:
-    """A client that knows its broker: `reconnect()` or `loop_start()` connects it. `auto` means MQTT 5."""
+    """A client that knows its broker: `reconnect()` or `loop_start()` connects it. `auto` means MQTT 5.
+
+    `ask_expiry` asks for the config's session expiry even for a new session, to see what the broker grants.
+    """
     url = urlsplit(config.url.get_secret_value())
     session: dict[str, Any] = {}
-    # Callers reconnect. Paho would swap the socket in the middle of a read, to try MQTT 3.1.
+    # Left to reconnect by itself, paho would swap the socket in the middle of a read to try MQTT 3.1.
     make = partial(kind, CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
     if config.version == "3.1.1":
         client = make(clean_session=not durable, protocol=MQTTv311)
@@ -32,7 +41,7 @@ def make_client(
         client = make(protocol=MQTTv5)
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         properties.ReceiveMaximum = RECEIVE_MAXIMUM
-        properties.SessionExpiryInterval = config.session_expiry_s if durable else 0
+        properties.SessionExpiryInterval = config.session_expiry_s if durable or ask_expiry else 0
         session = {"clean_start": not durable, "properties": properties}
     if username := config.username or unquote(url.username or ""):
         password = config.password.get_secret_value() if config.password else unquote(url.password or "")

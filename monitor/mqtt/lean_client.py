@@ -1,26 +1,20 @@
-"""Paho, relieved of what it spends on each message received: more than the network takes to classify it.
+"""A paho client that skips building its own object for each message, which costs more than classifying it.
 
-This overrides two of paho's private methods, which is why pyproject.toml allows only the tested release.
+It uses private parts of paho, which is why pyproject.toml allows only the tested release.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from socket import IPPROTO_TCP, TCP_NODELAY
 from typing import Any
 
-from msgspec import Struct
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
 
+from monitor.domain.incoming import Incoming
+
 READ_BYTES = 1 << 18
-
-
-class Incoming(Struct, gc=False):
-    topic: str
-    payload: bytes
-    id: int  # to acknowledge it by; 0 at QoS 0
-    redelivered: bool
-    retained: bool
 
 
 class BufferedSocket:
@@ -28,12 +22,14 @@ class BufferedSocket:
 
     def __init__(self, socket: Any) -> None:
         self.socket = socket
+        socket.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)  # a broker may be waiting for what we send
         self.fileno = socket.fileno
         self.setblocking = socket.setblocking
         self.unsent = bytearray()
         self.dry = True  # the last read found nothing
-        self.allowance, self.spent = 0, False  # paho reads on for as long as we let it
-        self.linger = False
+        self.allowance = 0  # bytes that paho may still read, since by itself it would never stop
+        self.spent = False  # the allowance ran out
+        self.linger = False  # on closing, wait until the broker has closed its side
         self._data = b""
         self._position = 0
 
@@ -59,7 +55,7 @@ class BufferedSocket:
                 del self.unsent[: self.socket.send(self.unsent)]
 
     def close(self) -> None:
-        if self.linger:  # closing with unread data would reset the connection, and void our last words
+        if self.linger:  # closing with unread data resets the connection, which can lose what we sent last
             self.socket.settimeout(1)
         self.flush()
         deadline_s = time.monotonic() + 2
@@ -73,6 +69,18 @@ class LeanClient(Client):
     """For a caller that subscribes at QoS 1, drives paho from its own loop, and flushes `socket()` itself."""
 
     on_incoming: Callable[[Incoming], None]
+
+    @property
+    def in_mid_packet(self) -> bool:
+        return bool(self._in_packet["command"])
+
+    def ping_within(self, seconds: int) -> None:
+        """Paho adopts the broker's keep-alive, but a longer one would leave a dead connection unnoticed."""
+        self._keepalive = min(seconds, self._keepalive or seconds)
+
+    def excuse_silence(self) -> None:
+        """While we don't read, paho must not take the missing answers for a dead connection."""
+        self._last_bytes_received, self._ping_t = time.monotonic(), 0.0
 
     def _create_socket(self) -> Any:
         return BufferedSocket(super()._create_socket())
@@ -89,5 +97,8 @@ class LeanClient(Client):
                 if digit < 128:
                     break
         topic = str(packet[2:topic_end], "utf-8", "backslashreplace")  # a name with a backslash is refused
-        self.on_incoming(Incoming(topic, bytes(packet[start:]), message_id, flags & 8 > 0, flags & 1 > 0))
+        qos, retain, redelivered = flags >> 1 & 3, flags & 1 > 0, flags & 8 > 0
+        self.on_incoming(
+            Incoming(topic, bytes(packet[start:]), time.time_ns(), qos, retain, redelivered, id=message_id)
+        )
         return MQTTErrorCode.MQTT_ERR_SUCCESS

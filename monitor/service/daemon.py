@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from itertools import chain
 
 import msgspec
 import structlog
@@ -17,13 +18,14 @@ from models.base.errors import InputError
 from monitor.config.schema import Config, PerSensor
 from monitor.core.fleet import Fleet
 from monitor.domain.clock import Now
-from monitor.domain.events import Notice, Rejection
-from monitor.mqtt.client import KEEPALIVE_S
-from monitor.mqtt.lean_client import Incoming
-from monitor.mqtt.subscriber import FEW, Subscriber
+from monitor.domain.events import Notice
+from monitor.domain.incoming import Incoming
+from monitor.mqtt.link import Link
 from monitor.service.batching import LAG_BOUNDS_S, Batcher, load_classifiers
+from monitor.service.broker_watch import BrokerWatch
 from monitor.service.dispatch import Dispatch
-from monitor.service.overload import PERIOD_S, Governor
+from monitor.service.overload import PERIOD_S
+from monitor.service.reception import Reception
 from monitor.service.status import Status
 from monitor.sinks.notify import topic_of
 from monitor.store.archive import ArchiveReader
@@ -34,8 +36,6 @@ from monitor.system import systemd
 COMMIT_S = 0.4
 BACKLOG_COMMIT_S = 1.2  # a commit costs the same for each sensor, however little of it has been read
 TICK_S = 0.1
-BROKER_ALERT_S = 10
-FLAPPING = 7  # failures with no lasting connection between them
 RELOADABLE = {"sensors", "max_sensors", *PerSensor.model_fields}
 
 log = structlog.get_logger()
@@ -55,80 +55,69 @@ class Daemon:
         show(self.status)
         self._classifiers = load_classifiers(config)
         self._batcher = Batcher(config.inference, self._own_fault)
-        self._governor = Governor()
-        self._shed: set[str] = set()  # topics whose last message was
         gateway = config.mqtt.client_id or self._store.client_id
         presence = config.notify.mqtt_topic and topic_of(config.notify.mqtt_topic, "gateway", gateway)
-        self._subscriber = subscriber = Subscriber(
-            config.mqtt, gateway, self._receive, self._on_session, presence
-        )
+        self._link = link = Link(config.mqtt, session=gateway, presence=presence)
         filters = self._store.load()["gateway"].get("filters", b"[]")
-        subscriber.stale_filters = msgspec.json.decode(filters, type=set[str])
+        link.subscriptions.stale = msgspec.json.decode(filters, type=set[str])
         try:
             self._start_fleet(config)
         except msgspec.DecodeError as error:
             self._store.set_aside(str(error))
             self._start_fleet(config)
-        # Brokers don't queue QoS 0, so on these topics it means that our downtime left a gap.
-        self._unheard = {sensor.state[0].topic for sensor in self._fleet.sensors.values()}
         self._dispatch = Dispatch(
             config,
             self._store,
             self.status,
             gateway,
-            partial(subscriber.publish, retain=True),
+            partial(link.publish, retain=True),
         )
+        saved, notice = self._store.load()["gateway"], self._dispatch.notice
+        self._broker = BrokerWatch(link, saved, notice)
+        self._reception = Reception(
+            link, config, saved, self._receive, lambda: self._fleet.lose_messages(), notice
+        )
+        self._reception.unheard = {sensor.state[0].topic for sensor in self._fleet.sensors.values()}
         self._now = clock()
         self._committed_s = self._ticked_s = self._reviewed_s = self._watched_s = self._now.steady_s
         self._announced_s = self._behind_s = self._now.steady_s
-        self._messages = 0
         self._listening = False  # subscribed, and not behind a backlog
 
     def run(self) -> None:
         gc.freeze()  # walking the libraries' objects again and again would stall the loop
         systemd.notify("READY=1")
-        subscriber, batcher = self._subscriber, self._batcher
+        reception, batcher = self._reception, self._batcher
         while not self.stopping:
             busy = batcher.busy or any(delivery.busy for delivery in self._dispatch.deliveries)
-            dry = subscriber.poll(
-                0.01 if busy else TICK_S if self._fleet.active or self._fleet.dirty else 0.25
-            )
+            reception.turn(0.01 if busy else TICK_S if self._fleet.active or self._fleet.dirty else 0.25)
             self._now = now = clock()
             if now.steady_s - self._ticked_s >= TICK_S:
                 self._tick()
-            batcher.pump(self._fleet.work, now.steady_s)
-            commit_s = COMMIT_S if now.steady_s - subscriber.dry_s < COMMIT_S else BACKLOG_COMMIT_S
-            # A broker sends no more once a few messages are unacknowledged.
-            if now.steady_s - self._committed_s >= commit_s or (dry and len(subscriber.held) >= FEW):
+            # In a rush, work must not pile up into one long pause.
+            (batcher.drain if reception.rushed else batcher.pump)(self._fleet.work, now.steady_s)
+            commit_s = COMMIT_S if now.steady_s - reception.caught_up_s < COMMIT_S else BACKLOG_COMMIT_S
+            if now.steady_s - self._committed_s >= commit_s or reception.needs_commit:
                 self._commit()
             self._dispatch.pump(now.steady_s)
             if self.reloading:
                 self._reload()
         systemd.notify("STOPPING=1")
+        reception.stop()
         self._fleet.pause()
         self._commit(whole=True)
-        subscriber.close()
+        self._link.close()
         self._dispatch.finish()
         self._store.close()
         log.info("stopped")
 
-    def _receive(self, message: Incoming) -> bool:
-        self._messages += 1
-        topic = message.topic
+    def _receive(self, message: Incoming, lost: bool) -> bool:
+        arrived = Now(clock().steady_s, message.arrived_ns)  # which is earlier if it waited in the inbox
         try:
-            if self._governor.admits(topic):
-                lost = topic in self._shed or (not message.id and topic in self._unheard)
-                self._shed.discard(topic)
-                self._unheard.discard(topic)
-                return self._fleet.receive(
-                    topic, message.payload, message.redelivered, clock(), lost, message.retained
-                )
-            self._shed.add(topic)
-            self._dispatch.notice(
-                Rejection("overload", topic, "it sends more than its share of this machine")
+            return self._fleet.receive(
+                message.topic, message.payload, message.redelivered, arrived, lost, message.retain
             )
-        except Exception as error:  # it would end the loop, and the broker would send the message again
-            self._own_fault(topic, error)
+        except Exception as error:  # it would end the loop, and the message would come again
+            self._own_fault(message.topic, error)
         return True
 
     def _own_fault(self, subject: str, error: Exception) -> None:
@@ -136,33 +125,27 @@ class Daemon:
             Notice("internal_error", subject, "".join(traceback.format_exception(error, limit=-5)))
         )
 
-    def _on_session(self, resumed: bool) -> None:
-        if not resumed or self._messages:  # only our own restart is sure to find them all queued
-            self._fleet.lose_messages()
-
     def _tick(self) -> None:
-        now, subscriber, fleet = self._now, self._subscriber, self._fleet
+        now, link, reception, fleet = self._now, self._link, self._reception, self._fleet
         self._ticked_s = now.steady_s
-        if subscriber.problem or (now.steady_s - subscriber.dry_s > 1 and not self._governor.shedding):
+        if link.problem or (now.steady_s - reception.caught_up_s > 1 and not reception.governor.shedding):
             self._behind_s = now.steady_s
         self._listening = now.steady_s - self._behind_s > 0.5
         fleet.tick(now, self._listening)
         for topic, payload in fleet.intake.outgoing():
-            subscriber.publish(topic, payload)
-        # A broker that keeps accepting us and hanging up is down too, and stays so until a connection lasts.
-        lasted_s = now.steady_s - subscriber.since_s
-        if subscriber.problem and (lasted_s > BROKER_ALERT_S or subscriber.failures > FLAPPING):
-            fleet.report_broker(subscriber.problem, now)
-        elif not subscriber.problem and lasted_s > (KEEPALIVE_S if subscriber.failures > FLAPPING else 1):
-            fleet.report_broker("", now)
-        if not subscriber.problem and self._announced_s != subscriber.since_s:
-            self._announced_s = subscriber.since_s
+            link.publish(topic, payload, qos=0)
+        self._broker.tick(now.steady_s, reception.strained)
+        if (outage := self._broker.outage(now.steady_s)) is not None:
+            fleet.report_broker(outage, now)
+        if not link.problem and self._announced_s != link.since_s:
+            self._announced_s = link.since_s
             for health in self.status.health.values():
                 self._dispatch.announce(health)
         if (period_s := now.steady_s - self._reviewed_s) >= PERIOD_S:
             signal_s = {name: sensor.streamed_s for name, sensor in fleet.active.items()}
-            self._governor.review(period_s, subscriber.idle_s, signal_s)
-            self._reviewed_s, subscriber.idle_s = now.steady_s, 0.0
+            streams = [sensor.state[0].topic for sensor in fleet.active.values() if sensor.streamed_s]
+            reception.review(period_s, signal_s, streams)
+            self._reviewed_s = now.steady_s
         self._show()
 
     def _commit(self, whole: bool = False) -> None:
@@ -170,7 +153,7 @@ class Daemon:
         self._committed_s = now.steady_s
         self._batcher.drain(fleet.work, now.steady_s)
         if now.steady_s - self._watched_s >= max(1, len(fleet.sensors) / 500):
-            self._watched_s, since_s = now.steady_s, max(self._subscriber.since_s, self._configured_s)
+            self._watched_s, since_s = now.steady_s, max(self._link.since_s, self._configured_s)
             fleet.watch(now, listened_s=self._listening * (now.steady_s - since_s))
         done: list[Future[None]] = []
         while not self.status.actions.empty():
@@ -180,12 +163,11 @@ class Daemon:
                 done.append(future)
             else:
                 future.set_exception(KeyError(action.sensor))
-        if whole or fleet.dirty or self._store.dirty:
-            self._dispatch.commit(
-                fleet.events, fleet.changes(whole), durable=whole or bool(self._subscriber.held)
-            )
-        # Even if the disk refused: results wait in memory, and without this no more messages would come.
-        self._subscriber.release()
+        position, count = self._reception.changes(), self._broker.changes()
+        if whole or fleet.dirty or self._store.dirty or position or count:
+            changes = chain(fleet.changes(whole), position, count)
+            self._dispatch.commit(fleet.events, changes, durable=whole or bool(self._link.held or position))
+        self._reception.committed()
         for future in done:
             if self._store.problem:
                 future.set_exception(OSError(f"it is done, but not stored yet: {self._store.problem}"))
@@ -197,8 +179,8 @@ class Daemon:
         self._fleet = fleet = Fleet(config, self._classifiers, self._store.load(), clock())
         self._configured_s = time.monotonic()
         self._batcher.fit(self._classifiers)
-        self._subscriber.subscribe(fleet.intake.filters)
-        filters = msgspec.json.encode([*fleet.intake.filters, *self._subscriber.stale_filters])
+        self._link.subscribe(fleet.intake.filters)
+        filters = msgspec.json.encode([*fleet.intake.filters, *self._link.subscriptions.stale])
         self._store.commit([("gateway", "filters", filters)], durable=False)
         self.status.health = {name: sensor.bearing.health for name, sensor in fleet.sensors.items()}
         self.status.setups = lambda name: fleet.sensors[name].config.setup
@@ -229,21 +211,24 @@ class Daemon:
         systemd.notify("READY=1")
 
     def _show(self) -> None:
-        status, store = self.status, self._store
+        status, store, reception = self.status, self._store, self._reception
         status.moved_s = self._now.steady_s
-        status.faults = [problem for problem in (self._subscriber.problem, store.problem) if problem]
+        status.faults = [
+            problem for problem in (*self._broker.faults(status.moved_s), store.problem) if problem
+        ]
         status.troubles = [
             f"{each.name}: {each.problem}" for each in self._dispatch.deliveries if each.problem
         ]
-        status.troubles += ["overloaded: the busiest sensors lose messages"] * self._governor.shedding
-        status.counts["messages", ""] = self._messages
+        status.troubles += reception.troubles + self._broker.troubles(status.moved_s)
+        status.counts["messages", ""] = reception.messages
         status.lags = dict(
             zip([*LAG_BOUNDS_S.tolist(), float("inf")], self._batcher.lags.cumsum().tolist(), strict=True)
         )
         status.gauges = {
             "config_ok": status.gauges.get("config_ok", 1),
-            "subscribed": not self._subscriber.problem,
+            "subscribed": not self._link.problem,
             "store_ok": not store.problem,
-            "overloaded": self._governor.shedding,
+            "overloaded": reception.governor.shedding,
+            "inbox_bytes": reception.inbox.waiting_bytes,
             "outbox_bytes": sum(map(store.outbox.waiting_bytes, Queue)),
         }

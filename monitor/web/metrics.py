@@ -23,6 +23,7 @@ GAUGES = {
     "store_ok": "0 while the state folder can't be written",
     "config_ok": "0 after a reload has failed",
     "overloaded": "1 while messages are shed",
+    "inbox_bytes": "Messages waiting on disk to be judged",
     "outbox_bytes": "Results waiting for delivery",
 }
 

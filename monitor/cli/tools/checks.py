@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from secrets import token_hex
+from math import isfinite
 
 from monitor.config.outputs import InfluxConfig
 from monitor.config.schema import Config
 from monitor.decode.intake import Intake
-from monitor.mqtt.subscriber import Subscriber
+from monitor.mqtt.link import Link
 from monitor.service.batching import load_classifiers
 from monitor.sinks.delivery import Undelivered
 from monitor.sinks.influx import Influx
@@ -42,15 +42,15 @@ def try_state(config: Config) -> str:
 
 
 def try_broker(config: Config) -> str:
-    subscriber = Subscriber(config.mqtt, f"bearingwatch{token_hex(5)}", lambda message: True, durable=False)
-    subscriber.subscribe(Intake(config.sensors).filters)
-    # A first refusal of MQTT 5 is followed by a try with 3.1.1.
-    while subscriber.problem and subscriber.failures <= ("protocol version" in subscriber.problem):
-        subscriber.poll(0.1)
-    subscriber.close()
-    if subscriber.problem:
-        raise ConnectionError(subscriber.problem)
-    return f"{subscriber.address}, subscribed to {', '.join(subscriber.filters[:5])}"
+    filters = Intake(config.sensors).filters
+    with Link(config.mqtt, filters, ask_expiry=True) as link:
+        terms, shortfalls = link.terms, link.shortfalls
+    found = f"{link.address}, MQTT {terms.version}, subscribed to {', '.join(filters[:5])}"
+    if isfinite(terms.packet_bytes):
+        found += f"; sensors must keep each message under {terms.packet_bytes:,} bytes"
+    if config.notify.mqtt_topic and not terms.retain:
+        shortfalls.append("it retains nothing; allow that, or set notify.mqtt_topic to null")
+    return "\nwarn  broker    ".join([found, *shortfalls])
 
 
 def try_influx(config: InfluxConfig) -> str:

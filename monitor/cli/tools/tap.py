@@ -53,22 +53,21 @@ class Tap:
     def pieces(self, link: Link, stop: Event, seconds: float) -> Iterator[tuple[SensorId, Placed]]:
         """Each piece, with whether it joins the one before, until `stop` is set or the time is up."""
         swept_s = heard_s = now_s = time.monotonic()
-        end_s, connections = now_s + seconds, link.connections
+        end_s = now_s + seconds
         # At the end, what is already on its way is still taken.
         while now_s < end_s or (now_s - heard_s < 0.1 and now_s < end_s + DRAIN_S):
             link.poll(0.1)
             now_s = time.monotonic()
             if stop.is_set():
                 end_s = min(end_s, now_s)
-            if link.connections != connections:  # messages were missed, and not every sensor can show it
-                connections = link.connections
-                yield from self._give_up()
-                for heard in self.sensors.values():
-                    heard.sequence = Sequence(Position(), [], heard.tally.note)
             messages, link.inbox = link.inbox, []
             for message in messages:
                 heard_s = now_s
-                yield from self._receive(message.topic, bytes(message.payload), message.retain, now_s)
+                if message.after_outage:  # not every sensor can show what was missed, so all start afresh
+                    yield from self._give_up()
+                    for heard in self.sensors.values():
+                        heard.sequence = Sequence(Position(), [], heard.tally.note)
+                yield from self._receive(message.topic, message.payload, message.retain, now_s)
             for topic, payload in self.intake.outgoing():
                 link.publish(topic, payload, qos=0)
             if now_s - swept_s > 0.5:
@@ -101,7 +100,7 @@ class Tap:
             )
 
     def _expire(self, now_s: float) -> None:
-        self.intake.unsaved()  # an onlooker keeps nothing
+        self.intake.unsaved()  # only the daemon stores these records, so they are thrown away
         for sensor, error in self.intake.expire(now_s):
             self.topics.setdefault(f"bursts of {sensor}", Tally()).note(error.reason, str(error))
 
