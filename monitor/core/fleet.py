@@ -186,6 +186,9 @@ class Fleet:
         """How much signal each active stream has delivered since starting."""
         return {name: sensor.streamed_s for name, sensor in self._active.items()}
 
+    def streaming_topics(self) -> list[str]:
+        return [sensor.parts.sensor.topic for sensor in self._active.values() if sensor.streamed_s]
+
     def setup_of(self, name: SensorId) -> Setup:
         return self._sensors[name].config.setup
 

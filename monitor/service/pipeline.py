@@ -44,12 +44,12 @@ class Pipeline:
         self._events += self.fleet.apply(self.batcher.pump(now.steady_s))
 
     def watch(self, now: Now, listened_s: float) -> None:
-        self._drain(now)
+        self.drain(now)
         self.fleet.watch(now, listened_s)
 
     def act(self, action: Action, now: Now) -> None:
         """Raises KeyError for an unknown sensor."""
-        self._drain(now)
+        self.drain(now)
         self.fleet.act(action, now)
 
     @property
@@ -58,9 +58,9 @@ class Pipeline:
 
     def take(self, now: Now, whole: bool = False) -> tuple[list[Event], list[Change]]:
         """Finish every job, and hand over the events and the changes of state, to be committed together."""
-        self._drain(now)
+        self.drain(now)
         events, self._events = self._events, []
         return events, self.fleet.changes(whole)
 
-    def _drain(self, now: Now) -> None:
+    def drain(self, now: Now) -> None:
         self._events += self.fleet.apply(self.batcher.drain(now.steady_s))
