@@ -171,7 +171,8 @@ def bursts(bearings: int = 40, days: int = 25, seed: int = 0) -> None:
         if last.state != "healthy":
             print(f"  bearing {number} ends {last.state}: {last.reason}")
     print(
-        f"  {alerts} alerts in {bearings * days} bearing-days; bursts: {dict(states)}; last running: {dict(ends)}"
+        f"  {alerts} alerts in {bearings * days} bearing-days; "
+        f"bursts: {dict(states)}; last running: {dict(ends)}"
     )
 
 
@@ -193,7 +194,8 @@ def streams(bearings: int = 4, hours: int = 48, seed: int = 0, rate_hz: int = 64
         states = Counter(health.state for health in rig.of(Health) if health.indicators)
         alerts = [alert.reason for alert in rig.of(AlertChange)]
         print(
-            f"  stream {number}, {hours} h: {len(alerts)} alerts {alerts[:2]}; {dict(states)}; ends {rig.health.state}"
+            f"  stream {number}, {hours} h: {len(alerts)} alerts {alerts[:2]}; "
+            f"{dict(states)}; ends {rig.health.state}"
         )
 
 

@@ -22,7 +22,7 @@ def sound_machine(rng):
 
 
 def shifts(rng, measured):
-    """For each shift of eight hours, the speed as a share of nominal, and the load. Some shifts stand still."""
+    """For each 8-hour shift, the speed as a share of nominal, and the load. Some shifts stand still."""
     speeds = rng.uniform(0.4, 1.1, 3) if measured else rng.uniform(0.94, 1.06, 3)
     while True:
         yield rng.choice(speeds) * (rng.random() > 0.15), rng.uniform(0.5, 1.3)

@@ -61,7 +61,7 @@ class Source(Section):
         return (self.scale or 1.0) * (g_per_unit(self.unit or "g") or 1.0)
 
     def meaning(self, axis: str) -> str:
-        """All that decides what the samples of an axis stand for. Levels under two meanings can't be compared."""
+        """All that decides what an axis's samples stand for. Levels compare only under one meaning."""
         format = self.format
         place = by_axis(getattr(format, "samples", "")).get(axis, "")
         packing = (getattr(format, key, None) or "" for key in ("dtype", "axes", "scale"))

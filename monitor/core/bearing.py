@@ -1,4 +1,4 @@
-"""Reports on one sensor's bearing: verdicts, silences and people's actions go in; health and alerts come out."""
+"""One sensor's bearing. Verdicts, silences and people's actions go in, and health and alerts come out."""
 
 from collections.abc import Callable
 from typing import Literal

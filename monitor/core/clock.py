@@ -45,8 +45,8 @@ class GatewayClock:
     def trouble(self, now: Now) -> str:
         if not self.doubted:
             return ""
-        reading = datetime.fromtimestamp(now.unix_ns // SECOND_NS, UTC)
-        return f"the gateway's clock is behind, at {reading:%Y-%m-%d %H:%M} UTC, so sensors' clocks are used; set it"
+        reading = f"{datetime.fromtimestamp(now.unix_ns // SECOND_NS, UTC):%Y-%m-%d %H:%M} UTC"
+        return f"the gateway's clock is behind, at {reading}, so sensors' clocks are used; set it"
 
 
 def _boot_ns(now: Now) -> int:

@@ -82,10 +82,10 @@ class Hold(Struct):
             return opinion.partial
         if now.rms > RISEN * then.rms or now.envelope > RISEN * then.envelope:
             return "vibration has risen since"
-        if usual and alike(now.rpm, usual.rpm) and FADED * now.envelope >= usual.envelope:
-            if is_same_machine(usual, now):
-                return ""
-        return "" if is_same_machine(then, now) else "the machine's own tones are not as they were"
+        comparable = usual and alike(now.rpm, usual.rpm) and FADED * now.envelope >= usual.envelope
+        if is_same_machine(then, now) or (usual and comparable and is_same_machine(usual, now)):
+            return ""
+        return "the machine's own tones are not as they were"
 
     def _keep(self, opinion: Opinion, basis: str) -> None:
         """Take over the words of an opinion that reaches the level."""

@@ -1,4 +1,4 @@
-"""The one judge, for the daemon and for recordings: a sensor's captures go in, in order, and verdicts come out.
+"""The one judge, for the daemon and for recordings: a sensor's captures go in, and verdicts come out.
 
 Each capture is screened, shown to every witness, and their opinions go through the rule in `hold.py`.
 """

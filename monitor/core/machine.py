@@ -11,7 +11,7 @@ class Machine:
     def likeliest_source(
         self, sensor: SensorId, raised: list[tuple[str, Opinion]]
     ) -> tuple[SensorId | None, int]:
-        """Note what each witness holds against one sensor. Returns the source, and how many show the fault."""
+        """Note what stands against one sensor. Returns the source, and how many sensors show the fault."""
         for strengths in self._strengths.values():
             strengths.pop(sensor, None)
         groups = [self._strengths.setdefault((witness, words.element), {}) for witness, words in raised]

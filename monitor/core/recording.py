@@ -42,7 +42,7 @@ class Hearing:
     def feed(
         self, recording: Recording, rpm: float | None, time_ns: int, config: SensorConfig, card: Card | None
     ) -> Iterator[list[Job]]:
-        """The jobs for one recording, a bounded number at a time. Apply each lot before asking for the next."""
+        """One recording's jobs, a bounded number at a time. Apply each lot before asking for the next."""
         if config is not self._config:
             self._config, self._judge = (
                 config,

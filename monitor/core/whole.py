@@ -57,7 +57,7 @@ def whole_verdict(stretches: list[Stretch]) -> tuple[Verdict, Stretch]:
 
 
 def whole_indicators(stretches: list[Stretch], deciding: Stretch) -> dict[str, float]:
-    """RMS, peak, crest and kurtosis are the whole recording's, and the others those of the deciding stretch."""
+    """RMS, peak, crest and kurtosis are the whole recording's, and the rest the deciding stretch's."""
     indicators = dict(deciding.indicators)
     measured = [each for each in stretches if each.indicators]
     if len(measured) > 1 and indicators:

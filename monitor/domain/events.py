@@ -52,7 +52,7 @@ _ESSENTIALS = attrgetter("state", "element", "alert", "sensor_alert", "acknowled
 
 
 class LateCapture(Struct, frozen=True):
-    """What was measured in signal older than the newest judged. It goes into the record, and changes nothing."""
+    """What was measured in signal older than the newest judged. It is recorded, and changes nothing."""
 
     sensor: SensorId
     time_ns: int

@@ -1,7 +1,7 @@
 """Runs the core's jobs, and gives their results back in order.
 
 Windows are classified in batches across sensors, on a pool of threads. Captures are measured by the caller's
-thread, which owns this: they take many short NumPy calls, and on the pool each would wait for the interpreter.
+thread, which owns this: they take many short NumPy calls, and on the pool each would wait for the GIL.
 """
 
 import os

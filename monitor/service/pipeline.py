@@ -1,4 +1,4 @@
-"""The core with a batcher to run its jobs. Events gather here until they are taken with the state behind them."""
+"""The core with a batcher to run its jobs. Events gather here until they are committed with their state."""
 
 from models.runtime.classifier import Classifier
 from monitor.config.schema import Config

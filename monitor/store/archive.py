@@ -115,9 +115,10 @@ class Archive:
         )
 
     def _trim(self, table: str, column: str, most_bytes: float) -> None:
-        """The oldest rows go. Their size is taken from the latest, since measuring them all would stall us."""
+        """The oldest rows go. Their size is taken from the latest, since measuring all would stall us."""
         self._room_bytes[table] = SLACK * most_bytes
-        latest = f"SELECT length({column}) + 2 * length(sensor) AS size FROM {table} ORDER BY rowid DESC LIMIT 1000"
+        size = f"length({column}) + 2 * length(sensor)"
+        latest = f"SELECT {size} AS size FROM {table} ORDER BY rowid DESC LIMIT 1000"
         [[size, count]] = self._db.execute(
             f"SELECT avg(size), (SELECT count(*) FROM {table}) FROM ({latest})"
         )

@@ -1,4 +1,4 @@
-"""A damaged store is kept aside under another name, and whatever can still be read of it goes into a new one."""
+"""A damaged store is kept aside under another name, and whatever can still be read goes into a new one."""
 
 import secrets
 import sqlite3

@@ -1,4 +1,4 @@
-"""The state folder: one SQLite file in which the sensors' records, the outbox and the archive change together.
+"""The state folder: one SQLite file in which the records, the outbox and the archive change together.
 
 The main thread is the only writer. Changes gather in memory and `commit` writes them in one transaction; if
 the disk refuses, they are kept for the next try. Opening needs no free space either: on a full disk the file

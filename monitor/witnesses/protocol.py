@@ -1,4 +1,4 @@
-"""What a witness is. It says what it makes of each capture; confirming, expiring and clearing are not its job.
+"""A witness says what it makes of each capture. Confirming, expiring and clearing are the judge's job.
 
 To add one, subclass `Witness` in a file of its own, and list it in `panel.py`.
 """

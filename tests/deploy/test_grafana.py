@@ -15,7 +15,7 @@ from models.networks.saved import save_model
 from monitor.cli.tools.remote import Remote
 from monitor.domain.events import AlertChange
 from monitor.sinks.points import SEVERITY, line_of
-from monitor.witnesses import defects
+from monitor.witnesses.evidence.witness import ALARM_DEPTH, WARNING_DEPTH
 from tests.plant import SENSOR, send
 from tests.servers import Daemon, Mosquitto, get, wait_for
 
@@ -111,7 +111,7 @@ def test_words_and_limits_are_the_daemons():
     for [mapping] in [*mappings, PANELS["State"]["fieldConfig"]["defaults"]["mappings"]]:
         assert {rank: shown["text"][2:] for rank, shown in mapping["options"].items()} == words
     steps = PANELS["Defect evidence, depth"]["fieldConfig"]["defaults"]["thresholds"]["steps"]
-    assert [step["value"] for step in steps[1:]] == [defects.WARNING_DEPTH, defects.ALARM_DEPTH]
+    assert [step["value"] for step in steps[1:]] == [WARNING_DEPTH, ALARM_DEPTH]
 
 
 def conditions(rows):

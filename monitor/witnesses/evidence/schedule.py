@@ -1,7 +1,7 @@
 """When to search a capture for defect evidence.
 
 A search costs ten times the rest of an examination, and in a steady stream only repeats its answer. So
-every burst is searched, but a stream only when its speed or indicators move, and otherwise about once a minute.
+every burst is searched, but a stream only when its speed or indicators move, or else about once a minute.
 """
 
 import math

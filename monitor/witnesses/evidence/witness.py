@@ -48,7 +48,8 @@ def obstacle(capture: Capture, setup: Setup) -> str:
     """Why the capture can't be searched; empty if it can."""
     rpm = capture.rpm or setup.nominal_rpm
     if not rpm:
-        return f"defect evidence needs the shaft speed{'' if setup.orders else ' and the bearing type or orders'}"
+        also = "" if setup.orders else " and the bearing type or orders"
+        return f"defect evidence needs the shaft speed{also}"
     if capture.length_s * rpm / 60 < MIN_TURNS:
         return _too_short(capture, rpm)
     if capture.rate_hz < lowest_rate_hz(setup.orders, rpm):
@@ -124,11 +125,11 @@ class EvidenceWitness(Witness):
 
     def _describe(self, family: Family) -> str:
         shape = {0: "smeared", 1: "1 harmonic"}.get(family.harmonics, f"{family.harmonics} harmonics")
-        fits_none = family.foreign and self.setup.orders
+        doubt = ", that fit no element at this speed; check the speed, rate and bearing type"
         return (
             f"{NAMES[family.element]} at {family.hz / family.shaft_hz:.2f} × shaft ({family.hz:.4g} Hz at "
             f"{60 * family.shaft_hz:.0f} rpm), {shape}, {family.height_db:.0f} dB over the floor"
-            f"{', that fit no element at this speed; check the speed, rate and bearing type' if fits_none else ''}"
+            f"{doubt if family.foreign and self.setup.orders else ''}"
         )
 
 

@@ -132,7 +132,7 @@ class HistoryWitness(Witness):
         )
 
     def _pass_time(self, look: Look) -> float:
-        """The running time that this capture stands for. A stop, an outage or a leap of the clock adds none."""
+        """The running time that this capture stands for. A stop, an outage or a leap in time adds none."""
         record, capture = self.record, look.capture
         step_s = max(0, capture.time_ns - record.time_ns) / SECOND_NS if record.time_ns else 0.0
         passed_s = max(capture.length_s, min(step_s, 2 * record.step_s))
@@ -157,7 +157,7 @@ class HistoryWitness(Witness):
         return max(others, key=lambda each: each.means[0], default=None)
 
     def _has_just_started(self, look: Look) -> bool:
-        """Whether all that was learned is the faint shaking of a machine on standby, which now runs smoothly."""
+        """Whether only a standby's faint shaking was learned, and the machine now runs smoothly."""
         before, now = self.record.latest, look.condition
         if not before or before.rpm or now.rpm or look.alerted:
             return False

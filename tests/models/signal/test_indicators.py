@@ -8,8 +8,7 @@ from tests.judging import alone
 
 def sine(velocity_mm_s, hz=50.3, rate_hz=12000, seconds=2):
     peak_g = 2**0.5 * velocity_mm_s * 2 * np.pi * hz / 9806.65
-    samples = 1 + peak_g * np.sin(2 * np.pi * hz * np.arange(int(seconds * rate_hz)) / rate_hz)
-    return samples
+    return 1 + peak_g * np.sin(2 * np.pi * hz * np.arange(int(seconds * rate_hz)) / rate_hz)
 
 
 def test_indicators_match_their_definitions():
@@ -40,9 +39,9 @@ def test_the_velocity_band_reaches_down_to_2_hz_for_slow_shafts():
 
 def test_tones_are_found_between_bins_with_their_rms_and_without_the_mains():
     noise = np.random.default_rng(0).normal(0, 0.01, 24000)
-    samples = sine(3, 24.67) + sine(1, 148.3) + sine(9, 50.05) + noise
+    samples = sine(3, 24.67) + sine(1, 123.3) + sine(9, 50.05) + noise
     spectrum = Spectrum.of((samples - samples.mean()).astype(np.float32), 12000)
     g_per_mm_s = 2 * np.pi / 9806.65
-    expected = [(24.67, 3 * 24.67 * g_per_mm_s), (148.3, 148.3 * g_per_mm_s)]
+    expected = [(24.67, 3 * 24.67 * g_per_mm_s), (123.3, 123.3 * g_per_mm_s)]
     assert np.array(spectrum.tones()) == pytest.approx(np.array(expected), rel=0.02)  # three bins hold 98%
     assert spectrum.hum() == (50, pytest.approx(9 * 50.05 * g_per_mm_s, rel=0.02))

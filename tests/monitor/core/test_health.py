@@ -207,11 +207,10 @@ def test_a_configured_sensor_that_has_never_sent_is_shown():
     assert rig.alerts("sensor") == ["warning", "cleared"]
 
 
-@pytest.mark.parametrize(
-    "shaking", [Signals().neighbour, lambda rms, twin=Signals(seed=1): scaled(twin.sound(), rms)]
-)
-def test_a_standby_pump_that_starts_raises_nothing(shaking):
-    rig, running = Bursts(), Signals(louder(8))
+@pytest.mark.parametrize("twin", [False, True])
+def test_a_standby_pump_that_starts_raises_nothing(twin):
+    rig, running, nearby = Bursts(), Signals(louder(8)), Signals(seed=int(twin))
+    shaking = (lambda rms: scaled(nearby.sound(), rms)) if twin else nearby.neighbour
     rig.send(60, lambda: shaking(0.02))
     rig.send(3, running.sound)
     assert "since the machine started" in rig.health.unchecked["history"]
