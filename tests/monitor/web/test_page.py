@@ -1,14 +1,11 @@
 """The page in Chromium."""
 
 import pytest
-from monitor.witnesses.examiner import examine_alone
 from playwright.sync_api import expect
 
 from models.data.recordings import read_recording
-from monitor.config.geometry import orders_from_catalogue
-from monitor.domain.setup import Setup
-from monitor.domain.signal import Capture
 from tests.browser import chromium
+from tests.judging import alone
 from tests.plant import MACHINE, RATE_HZ, SENSOR, send
 from tests.servers import Daemon
 
@@ -66,8 +63,7 @@ def test_alarm_is_found_examined_and_acknowledged_for_good(page, broker, tmp_pat
         download.value.save_as(saved := tmp_path / download.value.suggested_filename)
         recording = read_recording(saved)
         assert (recording.rate_hz, recording.rpm, recording.unit) == (RATE_HZ, MACHINE.rpm, "g")
-        capture = Capture(recording.samples, recording.rate_hz, 0, recording.rpm)
-        assert examine_alone(capture, Setup(orders_from_catalogue("6205"))).findings[0].element == "outer"
+        assert alone(recording.samples, RATE_HZ, rpm=recording.rpm, bearing_type="6205").element == "outer"
 
         page.get_by_label("Note").fill(MARKUP)
         page.get_by_label("Note").press("Enter")

@@ -1,14 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from monitor.witnesses.examiner import examine_alone
 
 from models.data.simulator import Machine, Simulator
 from monitor.domain.setup import Orders, Setup
 from monitor.domain.signal import Capture
-from monitor.service.offline import Result
 from monitor.web.plots import draw_envelope, draw_waveform
 from monitor.web.report import PLOTS, Report
+from tests.judging import alone
 
 MACHINE = Machine()
 SETUP = Setup(Orders(**MACHINE.orders), 1.05 * MACHINE.rpm)
@@ -45,9 +46,9 @@ def test_any_capture_draws_or_says_why_not(samples):
 
 
 def test_a_series_lists_every_file_as_text_and_plots_the_changes(tmp_path):
-    report, examination = Report(series=True), examine_alone(CAPTURE, SETUP)
+    report, result = Report(series=True), alone(CAPTURE.samples)
     for state in ["healthy"] * 3 + ["alarm"] * 3:
-        report.add(Result("<script>.npy", "unknown", 0, 1, state, None, "why", CAPTURE, SETUP, examination))
+        report.add(replace(result, file="<script>.npy", state=state))
     report.write(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert [f'id="file-{number}"' in page for number in range(1, 7)] == [
