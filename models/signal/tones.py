@@ -66,8 +66,8 @@ class Spectrum(Struct, frozen=True):
         strongest = np.argsort(hz[wanted] ** 2 / rms[wanted])[:MOST_TONES]
         return list(zip(hz[wanted][strongest].tolist(), rms[wanted][strongest].tolist(), strict=True))
 
-    def hum(self) -> Tone:
-        """The mains frequency with more power around its first harmonics, and the RMS there."""
+    def hums(self, tones: list[Tone]) -> list[Tone]:
+        """Each mains frequency with the RMS around its first harmonics, less `tones`; the stronger first."""
 
         def rms_around(mains_hz: float) -> float:
             bins: set[int] = set()
@@ -75,9 +75,10 @@ class Spectrum(Struct, frozen=True):
                 centre = harmonic * mains_hz / self.bin_hz
                 reach = 2 + MAINS_DRIFT * centre  # a Hann window spreads a line over two bins each way
                 bins.update(range(math.ceil(centre - reach), min(int(centre + reach) + 1, len(self.power))))
-            return math.sqrt(self.power[[each for each in bins if each >= 0]].sum())
+            own = sum(rms**2 for hz, rms in tones if round(hz / self.bin_hz) in bins)
+            return math.sqrt(max(self.power[[each for each in bins if each >= 0]].sum() - own, 0))
 
-        return max(((mains_hz, rms_around(mains_hz)) for mains_hz in MAINS_HZ), key=lambda hum: hum[1])
+        return sorted(((mains_hz, rms_around(mains_hz)) for mains_hz in MAINS_HZ), key=lambda hum: -hum[1])
 
     def is_white(self) -> bool:
         """A sensor's own noise is white. A turning machine's vibration seldom is."""

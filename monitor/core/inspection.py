@@ -54,7 +54,8 @@ def inspect(capture: Capture, setup: Setup) -> Inspection:
             f"{share:.0%} of the samples repeat the one before, so the sensor is read faster than it measures"
         )
         return _fault(now, f"{cause}; send each sample once, at its true rate")
-    tonal = sum(rms**2 for _, rms in (*now.tones[:2], now.hum)) > NEARLY_ALL * now.rms**2  # as a test tone is
+    # A test tone repeats exactly too, and is no stuck buffer.
+    tonal = sum(rms**2 for _, rms in (*now.tones[:2], now.hums[0])) > NEARLY_ALL * now.rms**2
     if not tonal and (length := loop_length(samples, int(LONGEST_LOOP_S * capture.rate_hz))):
         return _fault(now, f"the same {length} samples come again and again; restart the sensor")
     return Inspection(now)

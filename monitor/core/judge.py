@@ -218,5 +218,5 @@ class Judge:
 
 def _condition_of(capture: Capture, now: Indicators) -> Condition:
     rpm = capture.rpm if capture.rpm and capture.rpm >= STANDSTILL_RPM else 0.0
-    levels = now.typical_rms, now.envelope, now.hum[1]
+    levels = now.typical_rms, now.envelope, now.hums
     return Condition(rpm, capture.rate_hz, capture.length_s, *levels, now.white, now.tones)

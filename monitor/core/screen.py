@@ -64,7 +64,7 @@ def screen(
     bare = not now.tones and (
         seen.coarse or (smooth and (now.white or (setup.unit_known and now.envelope < floor_g)))
     )
-    signal = _Signal(now, seen.now.hum[0], rpm, said_still, share, bare, seen.coarse)
+    signal = _Signal(now, rpm, said_still, share, bare, seen.coarse)
     signal.faint = setup.unit_known and now.rms < floor_g and (smooth or seen.coarse)
     screening = (
         _hum(signal, usual) or _floor(signal, setup) or _quiet(signal, usual, setup) or _coarse(signal)
@@ -78,7 +78,6 @@ def screen(
 
 class _Signal(Struct):
     now: Condition
-    hum_hz: float
     rpm: float | None  # measured, or else nominal
     said_still: bool  # the measured speed is zero
     share: float | None  # of the usual level
@@ -100,10 +99,10 @@ class _Signal(Struct):
 
 
 def _hum(signal: _Signal, usual: Condition | None) -> Screening | None:
-    now, hum_hz = signal.now, signal.hum_hz
-    if now.tones or now.hum**2 < (1 / 2 if signal.bare else NEARLY_ALL) * now.rms**2:
+    now, (hum_hz, hum) = signal.now, signal.now.hums[0]
+    if now.tones or hum**2 < (1 / 2 if signal.bare else NEARLY_ALL) * now.rms**2:
         return None
-    was_there = usual and now.hum < 2 * usual.hum and signal.is_under(AS_USUAL)
+    was_there = usual and hum < 2 * dict(usual.hums).get(hum_hz, usual.rms) and signal.is_under(AS_USUAL)
     if signal.faint or signal.said_still or was_there:
         return signal.stopped()
     reason = f"the signal is only {hum_hz:g} Hz mains hum; check the sensor's cable and earthing"

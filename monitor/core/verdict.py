@@ -43,11 +43,16 @@ class Testimony(NamedTuple):
 
 
 def doubts(testimonies: list[Testimony]) -> list[Testimony]:
-    """Those that see more than is confirmed, or something unexplained that has not proved steady."""
+    """Those that see more than is confirmed, or something unexplained that has not proved steady.
+
+    A defect can be steady too, so that settles nothing for a witness that could only partly examine it.
+    """
     opinions = [(each, each.said) for each in testimonies if isinstance(each.said, Opinion)]
     steady = any(said.steady for _, said in opinions)
     return [
-        each for each, said in opinions if said.level > each.hold.level or (said.unexplained and not steady)
+        each
+        for each, said in opinions
+        if said.level > each.hold.level or (said.unexplained and (said.partial or not steady))
     ]
 
 

@@ -24,7 +24,7 @@ class Condition(Struct, frozen=True):
     length_s: float
     rms: float
     envelope: float
-    hum: float = 0.0
+    hums: list[tuple[float, float]] = []  # each mains frequency and the RMS there, the stronger first
     white: bool = False
     tones: list[tuple[float, float]] = []  # frequency and RMS of the machine's main lines
 

@@ -20,7 +20,8 @@ LATEST_SAMPLES = 1 << 17
 WAITING_WAVEFORMS = 16  # of alerts, while the disk refuses them
 JOURNAL_SHARE = 0.2  # of `storage.history_mb`; trends have the rest
 SLACK = 0.1  # of a budget is freed at a time
-ROW_BYTES = 100  # for a row's other columns, its index entry and its share of part-filled pages
+ROW_BYTES = 40  # for a row's other columns and its index entry
+PAGE_FILL = 0.5  # rows that are replaced leave SQLite's pages about this full
 
 Archived = AlertChange | Action | Health | LateCapture | Waveform
 
@@ -57,7 +58,7 @@ class Archive:
                 self._write_waveform(event)
             else:
                 self._write_journal(event)
-        history_bytes = limits.history_mb * 1e6
+        history_bytes = PAGE_FILL * limits.history_mb * 1e6
         if self._room_bytes["waveforms"] < 0:
             self._trim_waveforms(limits.waveforms_mb * 1e6)
         if self._room_bytes["trend"] < 0:

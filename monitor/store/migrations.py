@@ -101,7 +101,7 @@ def _usual(regimes: list[list[Any]]) -> Plain:
         return {}
     rpm, rate_hz, count, white_count, _, _, means, *_ = max(regimes, key=lambda regime: regime[2])
     rms, envelope = (10 ** (level_db / 20) for level_db in means[:2])
-    levels = {"rms": rms, "envelope": envelope, "hum": rms, "white": 2 * white_count > count}
+    levels = {"rms": rms, "envelope": envelope, "white": 2 * white_count > count}
     return {
         "condition": {"rpm": rpm, "rate_hz": rate_hz, "length_s": 1.0, **levels},
         "weight": min(count, 100),

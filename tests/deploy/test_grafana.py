@@ -49,10 +49,11 @@ def ask(influxd, tmp_path_factory):
         Mosquitto(folder / "broker") as broker,
         Daemon(folder, mqtt={"url": broker.url}, sensors=sensors, **config) as daemon,
     ):
-        send(broker, f"{ODD}/worn", 130, "outer")
+        send(broker, f"{ODD}/worn", 1260, ago_s=20)  # long enough for history to have limits
+        send(broker, f"{ODD}/worn", 20, "outer")
         send(broker, "fan/old", 10, "inner", ago_s=86400)
         send(broker, "fan/shelved", 10, "inner")
-        send(broker, "fan/unnamed", 10, "outer")
+        send(broker, "fan/unnamed", 10, "outer", severity=20)
         for name in "sound", "silent", "removed":
             send(broker, f"fan/{name}", 10)
         remote = Remote(None, daemon.url)

@@ -125,11 +125,15 @@ class EvidenceWitness(Witness):
 
     def _describe(self, family: Family) -> str:
         shape = {0: "smeared", 1: "1 harmonic"}.get(family.harmonics, f"{family.harmonics} harmonics")
-        doubt = ", that fit no element at this speed; check the speed, rate and bearing type"
+        doubt = (
+            ", that fit no element at this speed; check the speed, rate and bearing type"
+            if self.setup.orders
+            else "; give the bearing type or orders, to tell whether they are this bearing's"
+        )
         return (
             f"{NAMES[family.element]} at {family.hz / family.shaft_hz:.2f} × shaft ({family.hz:.4g} Hz at "
             f"{60 * family.shaft_hz:.0f} rpm), {shape}, {family.height_db:.0f} dB over the floor"
-            f"{doubt if family.foreign and self.setup.orders else ''}"
+            f"{doubt if family.foreign else ''}"
         )
 
 

@@ -82,7 +82,7 @@ def test_silence_shows_and_does_not_hide_an_alarm(alarmed):
     assert (alarmed.alerts(), alarmed.alerts("sensor")) == (["alarm"], ["warning"])
     alarmed.wait(600)
     assert alarmed.now.unix_ns - alarmed.health.time_ns <= 60e9
-    alarmed.stream(signal(1, "outer"))
+    alarmed.stream(signal(2, "outer"))
     assert (alarmed.health.state, alarmed.alerts("sensor")) == ("alarm", ["warning", "cleared"])
 
 
@@ -182,7 +182,7 @@ def test_a_healthy_label_lapses_when_nothing_is_classified():
     rig.wait(40)
     rig.stream(signal(0.5, "unknown"))
     assert rig.health.state == "unknown"
-    rig.stream(signal(3))
+    rig.stream(signal(4))
     assert rig.health.state == "healthy"
     rig.stream(signal(6, rate=1000), rate=1000)
     assert rig.health.state == "unknown"

@@ -151,6 +151,12 @@ def test_small_impacts_are_healthy_once_steady_and_warn_when_they_grow():
     assert rig.send(4, lambda: signals.smeared(0.25))[-1] == "warning"
 
 
+def test_steady_strikes_are_never_healthy_while_they_could_be_this_bearings():
+    rig, signals = Bursts({"rpm": 1480}), Signals()
+    assert set(rig.send(70, signals.faulty)) == {"unknown"}
+    assert "give the bearing type" in rig.health.reason
+
+
 def test_impacts_that_grow_warn_within_minutes_of_a_streams_start():
     rig, signals = Rig(None), Signals()
     rig.stream(np.concatenate([signals.smeared(rms) for rms in [0.08] * 40 + [0.3] * 5]))

@@ -50,10 +50,10 @@ def test_paderborns_sound_bearings_are_impulsive_and_end_up_healthy(data):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_sound_machine_raises_nothing_in_twelve_days_and_is_mostly_healthy(seed):
+def test_a_sound_machine_raises_nothing_in_twenty_days_and_is_mostly_healthy(seed):
     rng, measured = np.random.default_rng([1, seed]), seed % 2 == 0
     machine = sound_machine(rng)
-    bursts = hourly_bursts(rng, machine, 12, measured)
+    bursts = hourly_bursts(rng, machine, 20, measured)  # short bursts need 50 at each of three speeds
     results = series(bursts, 3600, rpm=None if measured else machine.rpm, orders=machine.orders)
     assert {result.state for result in results} <= {"healthy", "stopped", "unknown"}
     last_days = Counter(result.state for result in results[-72:])

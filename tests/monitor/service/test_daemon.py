@@ -117,6 +117,30 @@ def test_a_full_disk_is_reported_and_survived(broker, influx, tmp_path):
     assert len(influx.query("SELECT * FROM bearing_alert")) == 1
 
 
+@pytest.mark.parametrize("used", [False, True])
+def test_a_full_disk_at_start_is_lived_through(broker, influx, tmp_path, used):
+    mqtt, samples = {"url": broker.url}, faulty(12)
+    daemon = Daemon(tmp_path, mqtt=mqtt, influxdb={"url": influx.url}, sensors=SENSORS)
+    if used:
+        with daemon:
+            assert daemon.stop() == 0
+    daemon.command = ["prlimit", "--fsize=0:unlimited", *daemon.command]  # no file can be written
+    daemon.launch()
+    try:
+        wait_for(lambda: daemon.metric("subscribed"))
+        publish(mqtt, samples)
+        wait_for(lambda: daemon.metric('sensors{state="alarm"}'))
+        assert not daemon.ready()
+        assert "can&#39;t write to" in get(daemon.url)[1]
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        wait_for(daemon.ready)
+    finally:
+        daemon.kill()
+    daemon.command = daemon.command[2:]
+    with daemon:
+        assert daemon.metric('sensors{state="alarm"}') == 1
+
+
 def test_it_subscribes_again_after_the_broker_forgets_it_or_hangs_up(broker, influx, tmp_path):
     mqtt, samples = {"url": broker.url}, signal(1)[: 3 * 1024]
     with Daemon(tmp_path, mqtt=mqtt, influxdb={"url": influx.url}) as daemon:

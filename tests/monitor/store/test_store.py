@@ -1,3 +1,4 @@
+import os
 import sqlite3
 
 import numpy as np
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from models.base.errors import InputError
 from monitor.config.outputs import StorageConfig
-from monitor.domain.events import Waveform
+from monitor.domain.events import Action, LateCapture, Waveform
 from monitor.domain.signal import Capture
 from monitor.store.archive import ArchiveReader
 from monitor.store.database import FILE, Store
@@ -90,6 +91,39 @@ def test_a_damaged_store_is_kept_aside(tmp_path, offset):
     again = Store(tmp_path, LIMITS)
     assert (again.load(), again.client_id) == ({}, store.client_id)
     assert [path.read_bytes() for path in tmp_path.glob(f"damaged-*{FILE}")] == [damaged]
+
+
+def test_what_a_damaged_store_still_holds_is_kept_and_the_damage_is_shown(tmp_path):
+    store = Store(tmp_path, LIMITS)
+    store.outbox.add(Queue.ALERTS, ["alarm"])
+    store.archive.add(Waveform(PUMP, Capture(np.ones(50_000, np.float32), 12_000.0, 1)))
+    store.commit([("part", "key", b"value")], durable=True)
+    store.close()
+    with (tmp_path / FILE).open("r+b") as file:
+        file.seek(-20 * 4096, os.SEEK_END)
+        file.write(b"\xff" * 4096)
+    for _ in range(2):
+        again = Store(tmp_path, LIMITS)
+        assert (again.load(), again.outbox.lend(Queue.ALERTS)[1]) == ({"part": {"key": b"value"}}, b"alarm\n")
+        assert "the store was damaged" in again.trouble
+        again.close()
+    next(tmp_path.glob(f"damaged-*{FILE}")).unlink()
+    assert again.trouble == ""
+
+
+def test_trends_and_the_journal_stay_within_their_budget_newest_first(tmp_path):
+    store = Store(tmp_path, StorageConfig(history_mb=1))
+    indicators = {f"indicator_{number}": 0.1 for number in range(14)}
+    for hour in range(200):
+        for number in range(50):
+            sensor, time_ns = PUMP._replace(axis=str(number)), hour * 3600 * 10**9
+            store.archive.add(LateCapture(sensor, time_ns, indicators))
+            store.archive.add(Action(sensor, time_ns, "acknowledge", note="seen " * 40))
+        store.commit([], durable=False)
+    reader = ArchiveReader(tmp_path / FILE)
+    assert reader.trend(sensor)[-1][0] == reader.journal(sensor)[0].time_ns == time_ns
+    store.close()
+    assert 500_000 < (tmp_path / FILE).stat().st_size < 1_100_000
 
 
 def test_a_later_format_is_left_alone(tmp_path):

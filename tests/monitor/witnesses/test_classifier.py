@@ -1,7 +1,8 @@
 import numpy as np
 
+from models.runtime.classifier import Predictions
 from monitor.domain.events import AlertChange
-from tests.core import EPOCH, Rig, signal
+from tests.core import EPOCH, OffsetClassifier, Rig, signal
 
 
 def test_a_steady_fault_alarms_once_within_ten_seconds():
@@ -39,11 +40,17 @@ def test_it_clears_only_after_the_off_delay():
 
 
 def test_the_deadband_holds_a_level():
+    class Fading(OffsetClassifier):
+        fault = 1
+
+        def classify(self, windows):
+            return Predictions(np.tile([1 - self.fault, self.fault], (len(windows), 1)), windows[:, 0] < 9)
+
     def run(deadband):
-        rig = Rig(alerts={"smoothing_s": 4, "deadband": deadband, "off_delay_s": 1})
-        rig.stream(signal(12, "outer"))
-        for _ in range(25):  # a probability of about 0.72
-            rig.stream(np.concatenate([signal(0.72, "outer"), signal(0.28)]))
+        rig = Rig(classifier := Fading(), alerts={"deadband": deadband, "off_delay_s": 1})
+        rig.stream(signal(12))
+        classifier.fault = 0.72
+        rig.stream(signal(25))
         return rig.alerts()[-1]
 
     assert (run(0.15), run(0.0)) == ("alarm", "warning")

@@ -7,7 +7,7 @@ from monitor.core.inspection import Inspection
 from monitor.core.jobs import Measured
 from monitor.core.judge import Judge, JudgeRecord
 from monitor.domain.signal import Capture
-from tests.judging import Bursts, Signals
+from tests.judging import Bursts, Signals, louder
 
 HOURLY, STREAM = 3600, 10
 SAMPLES = np.zeros(12_000, np.float32)
@@ -30,7 +30,7 @@ class Bearing:
         for rise_db in rises_db:
             gain = 10 ** ((rise_db + self.rng.normal(0, 0.1)) / 20)
             rms = 0.1 * gain ** (0.6 if top_only else 1)
-            spectrum = 1.0, True, [(25, 0.02)], (50, 0), False, False
+            spectrum = 1.0, True, [(25, 0.02)], [(50, 0)], False, False
             now = Indicators(rms, 4 * rms, kurtosis, rms, kurtosis, kurtosis, gain / 20, *spectrum)
             self.verdict = self.judge.see_capture(
                 Capture(SAMPLES, 12_000, self.time_s * 10**9, rpm), Measured(Inspection(now))
@@ -127,7 +127,7 @@ def test_a_level_that_hovers_at_the_limit_does_not_flap():
 
 
 def test_it_works_on_short_bursts_with_no_geometry_and_over_a_restart():
-    rig, signals = Bursts({}), Signals(seconds=0.1)
+    rig, signals = Bursts({}), Signals(louder(2), seconds=0.1)
     rig.send(30, signals.sound)
     assert "29 of 50" in rig.health.reason
     rig.send(30, lambda: signals.sound(rpm=0))
