@@ -29,7 +29,7 @@ influxdb:
 storage:
   inbox_mb: 2048              # messages waiting to be judged, when many sensors wake together
   outbox_mb: 1024             # what waits for delivery or was rejected; when full, the oldest routine points go first
-  history_mb: 512             # trends and the journal; when full, the oldest go first
+  history_mb: 1024            # trends and the journal, whole for about 1,400 axes; when full, the oldest go first
   waveforms_mb: 512           # half for those that raised alerts, half for each sensor's latest
 
 http:

@@ -84,4 +84,4 @@ class StorageConfig(Section):
     inbox_mb: float = Field(2048, gt=0)
     outbox_mb: float = Field(1024, gt=0)
     waveforms_mb: float = Field(512, ge=0)
-    history_mb: float = Field(512, gt=0)
+    history_mb: float = Field(1024, gt=0)
