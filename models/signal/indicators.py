@@ -62,7 +62,6 @@ def measure(samples: Samples, rate_hz: float, peak_to_peak: float, velocity_low_
     whole, envelopes = (np.square(spectra, out=spectra) @ _band_sums(width, rate_hz)).T.tolist()
     spectrum = Spectrum.of(signal, rate_hz)
     velocity, whole_band = spectrum.velocity(velocity_low_hz)
-    tones = spectrum.tones()
     power = sum(second) / BLOCKS + TINY
     return Indicators(
         rms=peak_to_peak * math.sqrt(power),
@@ -74,8 +73,8 @@ def measure(samples: Samples, rate_hz: float, peak_to_peak: float, velocity_low_
         envelope=peak_to_peak * math.sqrt(_median(envelopes) + TINY),
         velocity=peak_to_peak * velocity,
         whole_band=whole_band,
-        tones=[(hz, peak_to_peak * rms) for hz, rms in tones],
-        hums=[(hz, peak_to_peak * rms) for hz, rms in spectrum.hums(tones)],
+        tones=[(hz, peak_to_peak * rms) for hz, rms in spectrum.tones()],
+        hums=[(hz, peak_to_peak * rms) for hz, rms in spectrum.hums()],
         white=spectrum.is_white(),
         has_flat_block=width >= FLAT_BLOCK and min(whole) < ROUNDING,
     )

@@ -66,8 +66,11 @@ class Spectrum(Struct, frozen=True):
         strongest = np.argsort(hz[wanted] ** 2 / rms[wanted])[:MOST_TONES]
         return list(zip(hz[wanted][strongest].tolist(), rms[wanted][strongest].tolist(), strict=True))
 
-    def hums(self, tones: list[Tone]) -> list[Tone]:
-        """Each mains frequency with the RMS around its first harmonics, less `tones`; the stronger first."""
+    def hums(self) -> list[Tone]:
+        """Each mains frequency with the RMS around its first harmonics, the stronger first.
+
+        A machine's tone that lies as close counts too, since hum could hide under it.
+        """
 
         def rms_around(mains_hz: float) -> float:
             bins: set[int] = set()
@@ -75,8 +78,7 @@ class Spectrum(Struct, frozen=True):
                 centre = harmonic * mains_hz / self.bin_hz
                 reach = 2 + MAINS_DRIFT * centre  # a Hann window spreads a line over two bins each way
                 bins.update(range(math.ceil(centre - reach), min(int(centre + reach) + 1, len(self.power))))
-            own = sum(rms**2 for hz, rms in tones if round(hz / self.bin_hz) in bins)
-            return math.sqrt(max(self.power[[each for each in bins if each >= 0]].sum() - own, 0))
+            return math.sqrt(self.power[[each for each in bins if each >= 0]].sum())
 
         return sorted(((mains_hz, rms_around(mains_hz)) for mains_hz in MAINS_HZ), key=lambda hum: -hum[1])
 

@@ -44,4 +44,4 @@ def test_tones_are_found_between_bins_with_their_rms_and_without_the_mains():
     g_per_mm_s = 2 * np.pi / 9806.65
     expected = [(24.67, 3 * 24.67 * g_per_mm_s), (123.3, 123.3 * g_per_mm_s)]
     assert np.array(spectrum.tones()) == pytest.approx(np.array(expected), rel=0.02)  # three bins hold 98%
-    assert spectrum.hums(spectrum.tones())[0] == (50, pytest.approx(9 * 50.05 * g_per_mm_s, rel=0.02))
+    assert spectrum.hums()[0] == (50, pytest.approx(9 * 50.05 * g_per_mm_s, rel=0.02))
