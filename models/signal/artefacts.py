@@ -15,7 +15,7 @@ SHORTEST_LOOP = 32
 
 
 def is_coarse(samples: Samples) -> bool:
-    return all(len(np.unique(part)) <= COARSE_STEPS for part in (samples[:64], samples))
+    return len(set(samples[:64].tolist())) <= COARSE_STEPS and len(np.unique(samples)) <= COARSE_STEPS
 
 
 def clipped_share(samples: Samples, low: float, high: float) -> float:

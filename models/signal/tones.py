@@ -1,13 +1,14 @@
 """What a capture's plain spectrum shows: its tones, mains hum, colour and velocity."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 from scipy import fft
 
 from models.base.arrays import Samples
-from models.signal.envelope import TINY, hann
+from models.signal.envelope import TINY, Bins, hann
 
 G_MM_S2 = 9806.65
 VELOCITY_TOP_HZ = 1000  # ISO 20816-3
@@ -23,6 +24,8 @@ MAINS_DRIFT = 0.004  # a grid stays within 0.2 Hz of 50 Hz
 HUM_HARMONICS = (1, 2, 3)
 WHITE_SLICES = (0.05, 0.15, 0.25, 0.35)  # of the sample rate: clear of hum and of the anti-alias filter
 WHITE_SPREAD = 1.5  # between the strongest and weakest slice, before allowing for their scatter
+LANES = 8  # transforms that SciPy runs side by side in a CPU's vector registers
+CACHED_SAMPLES = 1 << 18  # the twiddles of longer captures would hold too much memory
 
 Tone = tuple[float, float]  # frequency in Hz, and RMS
 
@@ -33,8 +36,8 @@ class Spectrum(Struct, frozen=True):
 
     @classmethod
     def of(cls, centred: Samples, rate_hz: float) -> "Spectrum":
-        """`centred` has no mean, and a length that suits the FFT."""
-        lines = np.abs(fft.rfft(centred * hann(len(centred)), overwrite_x=True))
+        """`centred` has no mean, and a length that suits the FFT and is a multiple of LANES."""
+        lines = _magnitudes(centred * hann(len(centred)))
         lines *= np.float32(math.sqrt(2 / 0.375) / len(centred))  # a Hann window keeps 3/8 of the power
         return cls(rate_hz / len(centred), np.square(lines, out=lines))
 
@@ -88,3 +91,20 @@ class Spectrum(Struct, frozen=True):
         starts = [int(2 * edge * len(self.power)) for edge in WHITE_SLICES[:-1]]
         slices = [float(self.power[start : start + width].sum()) for start in starts]
         return max(slices) < (WHITE_SPREAD + 8 / math.sqrt(width)) * min(slices)  # few bins scatter more
+
+
+def _magnitudes(signal: Samples) -> Samples:
+    """`abs(rfft(signal))[:-1]`, in half the time, from LANES interleaved transforms (Cooley & Tukey)."""
+    width = len(signal) // LANES
+    parts = fft.rfft(signal.reshape(width, LANES).T)
+    parts *= (_twiddles if len(signal) < CACHED_SAMPLES else _twiddles.__wrapped__)(width)
+    rows = np.abs(fft.fft(parts, axis=0, overwrite_x=True))  # row q, column k is bin q × width + k
+    mirrored = rows[: LANES // 2 - 1 : -1, (width - 1) // 2 : 0 : -1]  # a real signal's spectrum is symmetric
+    return np.concatenate([rows[: LANES // 2], mirrored], axis=1).ravel()
+
+
+@lru_cache(maxsize=32)
+def _twiddles(width: int) -> Bins:
+    turns = np.outer(np.arange(LANES), np.arange(width // 2 + 1)) / (LANES * width)
+    angles = (-2 * np.pi * turns).astype(np.float32)
+    return np.asarray(np.cos(angles) + 1j * np.sin(angles), np.complex64)

@@ -33,14 +33,16 @@ class GatewayClock:
             return now
         return Now(now.steady_s, self._boot_ns + round(now.steady_s * SECOND_NS) + self._offset_ns)
 
-    def hear(self, claimed_ns: int, now: Now) -> None:
-        """Take in a sensor's time, while our clock is doubted. `now` is the clock's own reading."""
+    def hear(self, claimed_ns: int | None, now: Now) -> Now:
+        """Like `read`, after taking in a sensor's time. Call it only while our clock is doubted."""
+        claimed_ns = claimed_ns or 0
         if now.unix_ns >= EARLIEST_NS and abs(claimed_ns - now.unix_ns) < SLACK_NS:
             self.doubted = False
         elif self._floor_ns < claimed_ns < self._floor_ns + LONGEST_AWAY_NS:
             self._offset_ns = max(
                 self._offset_ns, claimed_ns - self._boot_ns - round(now.steady_s * SECOND_NS)
             )
+        return self.read(now)
 
     def trouble(self, now: Now) -> str:
         if not self.doubted:

@@ -9,7 +9,6 @@ refuse to run before then.
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field, structs
@@ -34,11 +33,6 @@ from monitor.domain.signal import Pause
 class FleetRecord(Struct):
     broker: Alert = field(default_factory=Alert)
     time_ns: int = 0  # a recent time at which the gateway's clock was believed
-
-
-class Fed(NamedTuple):
-    jobs: list[Job]
-    safe: bool  # the message can be acknowledged before the next commit
 
 
 class Fleet:
@@ -66,15 +60,16 @@ class Fleet:
         redelivered: bool = False,
         lost: bool = False,
         retained: bool = False,
-    ) -> Fed:
-        """`lost` says that earlier messages on this topic were dropped."""
+    ) -> tuple[list[Job], bool]:
+        """Returns the jobs, and whether the message can be acknowledged before the next commit.
+
+        `lost` says that earlier messages on this topic were dropped.
+        """
         jobs: list[Job] = []
         safe = True
         try:
             for name, source, piece in self.intake.receive(topic, payload, now.steady_s, retained):
-                if self._clock.doubted and piece.time_ns:
-                    self._clock.hear(piece.time_ns, now)
-                believed = self._clock.read(now)
+                believed = self._clock.hear(piece.time_ns, now) if self._clock.doubted else now
                 if (sensor := self._sensors.get(name)) is None or sensor.retired:
                     sensor = self._admit(name, source, believed)
                 sensor.parts.sensor.topic = topic
@@ -85,7 +80,7 @@ class Fleet:
         except BadMessage as error:
             self._events.append(Rejection(error.reason, topic, str(error)))
         self._outstanding += len(jobs)
-        return Fed(jobs, safe and not self.intake.dirty)
+        return jobs, safe and not self.intake.dirty
 
     def tick(self, now: Now, listening: bool) -> list[Job]:
         """Call several times a second. We are `listening` while subscribed and not behind a backlog."""

@@ -30,7 +30,7 @@ class Examine(Struct, frozen=True):
         return Measured(seen, {name: probe(self.capture, seen.now) for name, probe in self.probes.items()})
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, gc=False):
     sensor: SensorId
     task: Window | Examine | Pause
     model: str  # that classifies the sensor's windows

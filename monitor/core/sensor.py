@@ -17,7 +17,7 @@ from monitor.core.summary import Summary
 from monitor.domain.clock import SECOND_NS, Now
 from monitor.domain.events import Event, LateCapture, Notice
 from monitor.domain.names import SensorId
-from monitor.domain.signal import Capture, Cut, Pause, Piece, Scores, Window
+from monitor.domain.signal import Cut, Pause, Piece, Scores, Window
 from monitor.streams.cadence import FIRST_BURST_S
 from monitor.streams.stream import Stream
 
@@ -54,7 +54,7 @@ class Sensor:
         self._heard_s = now.steady_s - away_s
         self._note = ""
         self._note_until_s: float | None = None
-        self._late_s = 0.0  # how far behind its signal is, if only late signal has come since it was heard
+        self._late = False  # its latest signal was dated before its newest
         self.stream = Stream(config, card, parts.sensor.stream, parts.buffers, self.notice)
         self._judge = Judge(config, card, parts.bearing.judge, self.notice)
         if not self.retired:
@@ -112,7 +112,7 @@ class Sensor:
         elif self._record.unheard:
             self.bearing.watch(now, UNHEARD, listened_s >= (self.config.no_data_after_s or FIRST_BURST_S))
         else:
-            cause = ", only signal dated before its newest; set its clock" if self._late_s else ""
+            cause = ", only signal dated before its newest; set its clock" if self._late else ""
             self.bearing.watch(now, f"no usable signal for over {_span(limit_s)}{cause}" * overdue, blamed)
 
     def changes(self, whole: bool) -> Iterator[tuple[str, bytes | None]]:
@@ -136,30 +136,26 @@ class Sensor:
         self._emit(Notice(reason, str(self.name), detail))
 
     def _jobs(self, cuts: list[Cut], now: Now) -> list[Job]:
-        record, model, jobs = self._record, self.config.model, []
-        for cut in cuts:
-            if isinstance(cut, Pause):
-                jobs.append(Job(self.name, cut, model))
-                continue
-            newest_ns = (
-                record.newest_ns if record.newest_ns <= now.unix_ns + AHEAD_NS else now.unix_ns - AHEAD_NS
-            )
-            self._late_s = max(0, newest_ns - cut.time_ns) / SECOND_NS
-            if not self._late_s:  # pieces that never add up to a window or a capture are no sign of life
-                self._heard_s, record.heard_ns = now.steady_s, now.unix_ns
-            if isinstance(cut, Window):
-                cut.late = bool(self._late_s)
-            jobs.append(Job(self.name, cut if isinstance(cut, Window) else self._examine(cut), model))
-        return jobs
+        return [Job(self.name, self._task(cut, now), self.config.model) for cut in cuts]
 
-    def _examine(self, capture: Capture) -> Examine:
-        if self._late_s:
-            self.notice(
-                "late", f"signal dated {_span(self._late_s)} before its newest was recorded, but not judged"
-            )
-            return Examine(capture, self.config.setup, {}, late=True)
-        self._record.newest_ns = capture.time_ns
-        return self._judge.plan(capture)
+    def _task(self, cut: Cut, now: Now) -> Window | Examine | Pause:
+        if isinstance(cut, Pause):
+            return cut
+        record, newest_ns = self._record, self._record.newest_ns
+        if newest_ns > now.unix_ns + AHEAD_NS:
+            newest_ns = now.unix_ns - AHEAD_NS
+        self._late = cut.time_ns < newest_ns
+        if not self._late:  # pieces that never add up to a window or a capture are no sign of life
+            self._heard_s, record.heard_ns = now
+        if isinstance(cut, Window):
+            cut.late = self._late
+            return cut
+        if self._late:
+            span = _span((newest_ns - cut.time_ns) / SECOND_NS)
+            self.notice("late", f"signal dated {span} before its newest was recorded, but not judged")
+            return Examine(cut, self.config.setup, {}, late=True)
+        record.newest_ns = cut.time_ns
+        return self._judge.plan(cut)
 
     def _see_window(self, window: Window, scores: Scores | None) -> None:
         summary = self._record.summary

@@ -142,11 +142,12 @@ class Batcher:
 
     def _submit(self, batch: list[Job], now_s: float) -> list[_Part]:
         groups: defaultdict[tuple[str, int], dict[int, Window]] = defaultdict(dict)
-        for place, (sensor, task, model) in enumerate(batch):
+        for place, job in enumerate(batch):
+            task = job.task
             if isinstance(task, Window) and task.data:
-                groups[model, len(task.data)][place] = task
+                groups[job.model, len(task.data)][place] = task
             elif isinstance(task, Pause):
-                self._rations[model].credits.pop(sensor, None)
+                self._rations[job.model].credits.pop(job.sensor, None)
         parts = []
         for (model, _), windows in groups.items():
             classifier, ration = self._classifiers[model], self._rations[model]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import periodogram
 
 from models.signal.tones import Spectrum
 from tests.judging import alone
@@ -45,3 +46,10 @@ def test_tones_are_found_between_bins_with_their_rms_and_without_the_mains():
     expected = [(24.67, 3 * 24.67 * g_per_mm_s), (123.3, 123.3 * g_per_mm_s)]
     assert np.array(spectrum.tones()) == pytest.approx(np.array(expected), rel=0.02)  # three bins hold 98%
     assert spectrum.hums()[0] == (50, pytest.approx(9 * 50.05 * g_per_mm_s, rel=0.02))
+
+
+@pytest.mark.parametrize("count", [128, 8 * 125, 24_000, 1 << 18])
+def test_the_spectrum_is_that_of_a_plain_transform(count):
+    samples = np.random.default_rng(0).standard_normal(count).astype(np.float32)
+    _, expected = periodogram(samples, 1, "hann", detrend=False)
+    assert Spectrum.of(samples, 1).power[1:] * count == pytest.approx(expected[1:-1], rel=1e-2, abs=1e-3)
