@@ -99,11 +99,17 @@ class Source(Section):
         name = match.groupdict().get(key) if match and not getattr(self.format, key, None) else None
         return name or ""
 
+    @property
+    def named_machine(self) -> str:
+        """The entry's one machine; empty if a placeholder or the payload helps to name it."""
+        machine = self.name_templates()[0]
+        return "" if PLACEHOLDER.search(machine) or getattr(self.format, "machine", None) else machine
+
     def named_sensors(self) -> list[SensorId]:
         """The entry's sensors, or none if a placeholder or the payload helps to name machine or bearing."""
         machine, bearing, axis = self.name_templates()
-        stated = {key for key in ("machine", "bearing", "axis") if getattr(self.format, key, None)}
-        if PLACEHOLDER.search(machine + bearing) or stated - {"axis"}:
+        stated = {key for key in ("bearing", "axis") if getattr(self.format, key, None)}
+        if not self.named_machine or PLACEHOLDER.search(bearing) or "bearing" in stated:
             return []
         if PLACEHOLDER.search(axis):
             return [SensorId(machine, bearing)]

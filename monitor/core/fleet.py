@@ -8,7 +8,7 @@ refuse to run before then.
 
 import traceback
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec import Struct, field, structs
@@ -29,6 +29,8 @@ from monitor.domain.names import SensorId
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Pause
 
+MOST_NAMES = 5  # in one line on the page
+
 
 class FleetRecord(Struct):
     broker: Alert = field(default_factory=Alert)
@@ -45,6 +47,8 @@ class Fleet:
         self._machines: defaultdict[str, Machine] = defaultdict(Machine)
         self._events: list[Event] = []
         self._other_changes: list[Change] = []
+        self._unheard_machines = {source.named_machine for source in config.sensors} - {""}
+        self._with_axes: set[tuple[str, ...]] = set()  # machines and bearings
         self._outstanding = 0  # jobs
         self._record = self._read_own_record()
         self._clock = GatewayClock(self._record.time_ns, now)
@@ -190,8 +194,10 @@ class Fleet:
     def troubles(self, now: Now) -> Iterator[str]:
         if trouble := self._clock.trouble(now):
             yield trouble
+        if self._unheard_machines:
+            yield f"no sensor of {_some_of(self._unheard_machines)} has sent yet; check power and topics"
         if self.damaged:
-            names = ", ".join(self.damaged[:5]) + (", ..." if len(self.damaged) > 5 else "")
+            names = _some_of(self.damaged)
             yield f"a stored record of {names} could not be read, and began afresh; check it for a lost alert"
 
     def __len__(self) -> int:
@@ -223,12 +229,12 @@ class Fleet:
         card, machine = self._cards.get(source.model) if source else None, self._machines[name.machine]
         self._sensors[name] = sensor = Sensor(name, source, card, machine, parts, self._events.append, now)
         self.intake.admitted.add(name)
+        self._unheard_machines.discard(name.machine)
         if name.axis:
             self._with_axes.add(name[:2])
         return sensor
 
     def _start_sensors(self, now: Now) -> None:
-        self._with_axes: set[tuple[str, ...]] = set()
         for key in {*self._saved.get("sensor", ()), *self._saved.get("bearing", ())}:
             name = SensorId(*key.split("\t", 2))
             parts = read_parts(self._saved, key, self._set_aside)
@@ -271,3 +277,7 @@ class Fleet:
         self.damaged.append(subject)
         self._other_changes += [("damaged", f"{part}\t{key}", self._saved[part][key]), (part, key, None)]
         self._events.append(Notice("bad_record", subject, f"its {part} record can't be read ({cause})"))
+
+
+def _some_of(names: Collection[str]) -> str:
+    return ", ".join(sorted(names)[:MOST_NAMES]) + ", ..." * (len(names) > MOST_NAMES)

@@ -213,6 +213,12 @@ def test_a_configured_sensor_that_has_never_sent_is_shown():
     assert rig.alerts("sensor") == ["warning", "cleared"]
 
 
+def test_a_configured_machine_with_no_sensor_yet_is_shown():
+    rig = Rig(None, sensors=[{"topic": f"vibration/{name}/{{bearing}}"} for name in ("pump", "fan")])
+    rig.burst(Signals().sound())
+    assert [trouble[:29] for trouble in rig.fleet.troubles(rig.now)] == ["no sensor of fan has sent yet"]
+
+
 @pytest.mark.parametrize("twin", [False, True])
 def test_a_standby_pump_that_starts_raises_nothing(twin):
     rig, running, nearby = Bursts(), Signals(louder(8)), Signals(seed=int(twin))
