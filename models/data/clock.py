@@ -23,6 +23,7 @@ from models.data.contents import Numbers
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 # In periods. An exact clock shows a single lost sample. Rounding alone can move another by a whole period.
 _EXACT_NOISE, _EXACT_GAP, _ROUGH_GAP = 0.4, 0.75, 1.25
@@ -30,6 +31,12 @@ _CATCH_UP_ANCHORS = 64  # stamps that are still ahead after this many have not j
 _MAX_BATCH = 1024  # rows that a logger stamps at once
 _PARTS = 8  # of the file, whose rates are compared
 _MAX_RATE_SPREAD = 0.05  # between those parts; beyond it a defect's lines would move to another's order
+_SAMPLED_STEPS = 2**16  # enough for a median or a quantile; sorting millions costs as much as parsing them
+_RESOLUTION_ROWS = 200  # at each end of the file, which show how its stamps were rounded
+_NEARLY_ALL = 0.99
+_BATCHED_STEP = 0.9  # of the mean step; a usual step below this may be one within a batch
+_JITTER_MARGIN = 1.5  # a step must be off by this many times the jitter to count as a break
+_MAX_MISSING = 2**40  # samples, or over a year at 32 kHz; a longer leap is a clock that was set
 
 
 class Run(NamedTuple):
@@ -46,6 +53,26 @@ class Clock(NamedTuple):
     exact: bool  # each row has its own, regular stamp
 
 
+class _Stamped(NamedTuple):
+    """Rows that have a stamp, with the steps from each to the next."""
+
+    rows: Rows
+    times: Floats  # since the file's first stamp
+    counts: Rows
+    steps: Floats
+
+    def ending(self, kept: Flags) -> "_Stamped":
+        """The rows from which a `kept` step leads on, and the last row."""
+        if kept.all():
+            return self
+        at = np.flatnonzero(np.append(kept, True))
+        return _stamped(self.rows[at], self.times[at])
+
+
+def _stamped(rows: Rows, times: Floats) -> _Stamped:
+    return _Stamped(rows, times, np.diff(rows), np.diff(times))
+
+
 def read_clock(stamps: Numbers, period_hint: float | None, counts_rows: bool) -> Clock | None:
     """None if the stamps are too few to give a period. Some may be NaN. Refuses a rate that changes.
 
@@ -55,41 +82,48 @@ def read_clock(stamps: Numbers, period_hint: float | None, counts_rows: bool) ->
     rows = np.flatnonzero(np.isfinite(stamps))
     if len(rows) < 2:
         return None
-    times = stamps[rows].astype(np.float64)
-    resolution = max(_resolution(stamps[rows[:200]]), _resolution(stamps[rows[-200:]]))
-    times -= times[0]
-    anchors = np.append(np.diff(times) != 0, True)
-    if anchors.sum() < (2 if anchors.all() else 3):
+    known = stamps if len(rows) == len(stamps) else stamps[rows]
+    resolution = max(_resolution(known[:_RESOLUTION_ROWS]), _resolution(known[-_RESOLUTION_ROWS:]))
+    every = _stamped(rows, np.subtract(known, known[0], dtype=np.float64))
+    changes = every.ending(every.steps != 0)
+    if len(changes.rows) < min(3, len(rows)):
         return None
-    period = float(np.median(np.diff(times[anchors]) / np.diff(rows[anchors])))
-    overall = times[-1] / (rows[-1] - rows[0])
-    # A few long leaps are gaps, whatever rate was stated. Batches leap all the time.
-    fits = period_hint and abs(overall / period_hint - 1) < _MAX_RATE_SPREAD
-    if (
-        fits
-        and period < 0.9 * overall
-        and np.mean(np.diff(times) > 2 * max(period, resolution)) > 1 / _MAX_BATCH
-    ):
-        period = overall
+    period = _rough_period(every, changes, resolution, period_hint)
     if not period > 0:
         return None
 
-    anchors = np.flatnonzero(np.append(np.abs(np.diff(times)) > period / 2, True))
-    fine = (counts_rows or resolution < _EXACT_NOISE * period) and len(anchors) > 0.99 * len(rows)
-    all_rows, all_times, rows, times = rows, times, rows[anchors], times[anchors]
-    counts = np.diff(rows)
-    if len(counts) < 1:
+    anchors = changes.ending((changes.steps > period / 2) | (changes.steps < -period / 2))
+    if len(anchors.rows) < 2:
         return None
-    usual = int(np.median(counts[:-1])) if len(counts) > 1 else 1
-    rows[-1] += max(usual - counts[-1], 0)  # the file ended before its last stamp had all its rows
+    unrounded = counts_rows or resolution < _EXACT_NOISE * period
+    fine = unrounded and len(anchors.rows) > _NEARLY_ALL * len(rows)
+    usual = int(np.median(anchors.counts[_sample(len(anchors.counts) - 1)])) if len(anchors.rows) > 2 else 1
+    if (lacking := usual - anchors.counts[-1]) > 0:  # the file ended before its last stamp had all its rows
+        anchors = _stamped(np.append(anchors.rows[:-1], anchors.rows[-1] + lacking), anchors.times)
     for _ in range(2):  # the first period is rough, as stamps are rounded
-        breaks, exact = _breaks(rows, times, period, fine)
-        period, offsets = _fit(rows, times, breaks, period, trust_last=usual == 1)
+        breaks, exact = _breaks(anchors, period, fine)
+        period, offsets = _fit(anchors.rows, anchors.times, breaks, period, trust_last=usual == 1)
     if not period > 0:
         return None
-    unbroken = ~np.repeat(np.append(False, breaks), np.diff(anchors, prepend=0))
-    _check_steady(np.diff(all_times)[unbroken] / period, np.diff(all_rows)[unbroken], int(breaks.sum()))
-    return Clock(period, _runs(rows, breaks, offsets, usual, len(stamps)), exact)
+    _check_steady(every, period, anchors.rows[:-1][breaks], anchors.rows[1:][breaks])
+    return Clock(period, _runs(anchors.rows, breaks, offsets, usual, len(stamps)), exact)
+
+
+def _sample(count: int) -> Rows:
+    """All places up to `count`, or a fair sample. A stride could fall in step with a logger's batches."""
+    if count <= _SAMPLED_STEPS:
+        return np.arange(count)
+    return np.random.default_rng(0).integers(count, size=_SAMPLED_STEPS)
+
+
+def _rough_period(every: _Stamped, changes: _Stamped, resolution: float, hint: float | None) -> float:
+    at = _sample(len(changes.steps))
+    period = float(np.median(changes.steps[at] / changes.counts[at]))
+    overall = float(every.times[-1] / (every.rows[-1] - every.rows[0]))
+    if not hint or abs(overall / hint - 1) >= _MAX_RATE_SPREAD or period >= _BATCHED_STEP * overall:
+        return period
+    # A few long leaps are gaps, whatever rate was stated. Batches leap all the time.
+    return overall if np.mean(every.steps > 2 * max(period, resolution)) > 1 / _MAX_BATCH else period
 
 
 def _resolution(stamps: Numbers) -> float:
@@ -104,15 +138,16 @@ def _resolution(stamps: Numbers) -> float:
     return precision
 
 
-def _breaks(rows: Rows, times: Floats, period: float, fine: bool) -> tuple[NDArray[np.bool_], bool]:
+def _breaks(anchors: _Stamped, period: float, fine: bool) -> tuple[Flags, bool]:
     """For each step between anchors, whether samples are missing in it; and whether the clock is exact."""
-    steps = np.diff(times) / period
-    excess = steps - np.diff(rows)
+    excess = anchors.steps / period
+    excess -= anchors.counts
     # Lost samples only ever lengthen a step, so the short steps show how much the stamps jitter.
-    jitter = max(-float(np.quantile(np.where(steps > 0, excess, 0), 0.01)), 0)
+    at = _sample(len(excess))
+    jitter = max(-float(np.quantile(np.where(anchors.steps[at] > 0, excess[at], 0), 1 - _NEARLY_ALL)), 0)
     exact = fine and jitter < _EXACT_NOISE
-    least = _EXACT_GAP if exact else max(_ROUGH_GAP, 1.5 * jitter)
-    back = steps < -max(1.5 * jitter - 1, 0)
+    least = _EXACT_GAP if exact else max(_ROUGH_GAP, _JITTER_MARGIN * jitter)
+    back = anchors.steps < -max(_JITTER_MARGIN * jitter - 1, 0) * period
     ahead = excess > least
     if ahead.any():
         # How far each anchor is ahead of its row. Nothing after a restart can catch up on what came before.
@@ -124,9 +159,7 @@ def _breaks(rows: Rows, times: Floats, period: float, fine: bool) -> tuple[NDArr
     return ahead | back, exact
 
 
-def _fit(
-    rows: Rows, times: Floats, breaks: NDArray[np.bool_], period: float, trust_last: bool
-) -> tuple[float, Floats]:
+def _fit(rows: Rows, times: Floats, breaks: Flags, period: float, trust_last: bool) -> tuple[float, Floats]:
     """Parallel lines through the runs of anchors: their slope, and each one's offset in periods."""
     firsts = np.flatnonzero(np.append(True, breaks))
     sizes = np.diff(firsts, append=len(rows))
@@ -134,29 +167,35 @@ def _fit(
         rows, times = rows[:-1], times[:-1]
         sizes[-1] -= 1
     mean_rows, mean_times = (np.add.reduceat(each, firsts) / sizes for each in (rows, times))
-    spread = rows - np.repeat(mean_rows, sizes)
-    if spread.any():
-        period = float(np.sum(spread * (times - np.repeat(mean_times, sizes))) / np.sum(spread * spread))
+    spread, elapsed = np.repeat(mean_rows, sizes), np.repeat(mean_times, sizes)
+    spread -= rows
+    elapsed -= times
+    if squares := np.einsum("i,i", spread, spread):
+        period = float(np.einsum("i,i", spread, elapsed) / squares)
     return period, np.round((mean_times - mean_times[0]) / period - (mean_rows - mean_rows[0]))
 
 
-def _check_steady(steps: Floats, counts: Rows, breaks: int) -> None:
-    """`steps` are in periods, and each spans `counts` rows."""
-    if len(steps) < _PARTS:
+def _check_steady(every: _Stamped, period: float, starts: Rows, stops: Rows) -> None:
+    """Compares the rates of the file's parts, leaving out the breaks from each of `starts` to its stop."""
+    if len(every.steps) < _PARTS:
         return
-    edges = np.arange(_PARTS) * len(steps) // _PARTS
-    durations, expected = np.add.reduceat(steps, edges), np.add.reduceat(counts, edges)
+    excess = every.steps / period
+    excess -= every.counts
+    for start, stop in np.searchsorted(every.rows, [starts, stops]).T:
+        excess[start:stop] = 0
+    edges = np.arange(_PARTS) * len(excess) // _PARTS
+    drift, expected = np.add.reduceat(excess, edges), np.add.reduceat(every.counts, edges)
     # A part may begin or end at a stamp that came late, and each run within it is a little off.
-    slack = 2 * max(float((steps - counts).max()), 1) + 2 * breaks / _PARTS
-    if (np.abs(durations - expected) > slack + _MAX_RATE_SPREAD / 2 * expected).any():
-        spread = np.ptp(durations / expected)
+    slack = 2 * max(float(excess.max()), 1) + 2 * len(starts) / _PARTS
+    if (np.abs(drift) > slack + _MAX_RATE_SPREAD / 2 * expected).any():
+        spread = np.ptp(drift / expected)
         raise InputError(
             f"by its time stamps, the sample rate changes by {spread:.0%} along the file; "
             "split it where the rate changes, or record at a steady rate"
         )
 
 
-def _runs(rows: Rows, breaks: NDArray[np.bool_], offsets: Floats, usual: int, length: int) -> list[Run]:
+def _runs(rows: Rows, breaks: Flags, offsets: Floats, usual: int, length: int) -> list[Run]:
     """Where a stamp has fewer rows than usual, nothing shows which are missing, so they are all left out."""
     runs, start, offset = [], 0, 0.0
     end, end_offset = 0, 0.0  # of the last run
@@ -168,5 +207,5 @@ def _runs(rows: Rows, breaks: NDArray[np.bool_], offsets: Floats, usual: int, le
             end, end_offset = stop, offset
         start, offset = stop if anchor - stop + 1 >= usual else anchor + 1, next_offset
         lost = offset - end_offset + start - end
-        missing = max(int(lost), 1) if 0 <= lost < 2**40 else None
+        missing = max(int(lost), 1) if 0 <= lost < _MAX_MISSING else None
     return [*runs, Run(start, length, missing)] if start < length else runs

@@ -6,6 +6,12 @@ from numpy.typing import NDArray
 from models.data.contents import BLOCK_SAMPLES, Numbers, Stored
 
 _MIN_POLLED_SHARE = 0.05  # fewer repeats than this don't disturb a spectrum
+_MAX_POLLED_SHARE = 0.98  # with more, the signal is simply flat
+_NEARLY_ALL = 0.99
+_PROBED_ROWS = 2**12
+_PARTS = 8  # of the signal; polling leaves repeats in each
+_ABOVE_CHANCE = 3  # repeats must be this many times as common as the smallest steps
+_GENTLE = 20  # a step this many times smaller than usual is a signal that comes to rest
 _MIN_STEPS = 64  # fewer show no pattern
 _MIN_FROZEN_SAMPLES = 32  # a lively signal never stays on one value for so long
 
@@ -14,19 +20,22 @@ def rewritten(values: Numbers, stamps: Numbers) -> NDArray[np.bool_] | None:
     """The rows that were written again with the same stamp and value, as when a packet came twice."""
     if not (stamps[1:] <= stamps[:-1]).any():
         return None
-    latest = np.fmax.accumulate(stamps)
-    behind = np.append(False, stamps[1:] <= latest[:-1])
-    # Under coarse stamps rows are behind too, but with new values. A few of them tell the two cases apart.
-    for rows in (np.flatnonzero(behind)[:1000], np.flatnonzero(behind)):
-        if np.mean(values[np.searchsorted(latest, stamps[rows]).clip(max=rows)] == values[rows]) < 0.99:
+    # Under coarse stamps rows are behind too, but with new values. The first rows tell the two cases apart.
+    for count in (_PROBED_ROWS, len(stamps)):
+        latest = np.fmax.accumulate(stamps[:count])
+        behind = np.append(False, stamps[1:count] <= latest[:-1])
+        rows = np.flatnonzero(behind)
+        firsts = np.searchsorted(latest, stamps[rows]).clip(max=rows)
+        if np.sum(values[firsts] == values[rows]) < _NEARLY_ALL * len(rows):
             return None
-    return behind if np.mean(np.diff(values[~behind]) != 0) > 0.5 else None
+    is_lively = np.mean(np.diff(values[~behind]) != 0) > 1 / 2  # a flat signal matches by chance
+    return behind if is_lively else None
 
 
 def polled_again(values: Numbers) -> NDArray[np.bool_] | None:
     """The rows at which a sensor that was read faster than it samples gave its last value again."""
     same = np.append(False, values[1:] == values[:-1])
-    if not _MIN_POLLED_SHARE < same.mean() < 0.98:
+    if not _MIN_POLLED_SHARE < same.mean() < _MAX_POLLED_SHARE:
         return None
     firsts = np.flatnonzero(~same)
     lengths = np.diff(firsts, append=len(values))
@@ -37,11 +46,11 @@ def polled_again(values: Numbers) -> NDArray[np.bool_] | None:
     if len(steps) < _MIN_STEPS:
         return None
     smallest = np.sum(steps <= 1.5 * np.quantile(steps, 0.01))
-    if 3 * smallest > min(same.sum(), len(steps)):
+    if _ABOVE_CHANCE * smallest > min(same.sum(), len(steps)):
         return None
     # Clipping repeats only the extremes, and a stall repeats in one place.
     clipped = (values == np.nanmax(values)) | (values == np.nanmin(values))
-    shares = [part.mean() for part in np.array_split(same & ~clipped, 8)]
+    shares = [part.mean() for part in np.array_split(same & ~clipped, _PARTS)]
     if min(shares) < same.mean() / 2 or lengths[lengths > 2 * usual + 1].sum() > same.sum() / 10:
         return None
     # Two true samples may be equal, which makes a repeat twice as long as usual.
@@ -69,7 +78,7 @@ def frozen(values: Numbers | Stored) -> list[tuple[int, int]]:
         level = block[starts]
         steps = np.abs(np.diff(block.astype(np.float64)))
         # A ring that dies away comes to rest gently, and a clipped one rests at an extreme.
-        if np.median(steps[starts - 1]) > np.nanmedian(steps[~same]) / 20:
+        if np.median(steps[starts - 1]) > np.nanmedian(steps[~same]) / _GENTLE:
             inside = (np.nanmin(block) < level) & (level < np.nanmax(block))
             found += zip(
                 (offset + starts[inside]).tolist(), (offset + lasts[inside] + 1).tolist(), strict=True

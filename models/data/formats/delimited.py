@@ -7,7 +7,6 @@ Empty rows, and notes at the end, are passed over.
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +41,14 @@ def read(path: Path) -> Contents:
 
 
 def read_text(path: Path) -> str:
+    size = path.stat().st_size
     too_long = InputError(f"it is over {MAX_TEXT_BYTES >> 20} MiB; split it, or save it as NPY or WAV")
-    if path.stat().st_size > MAX_TEXT_BYTES:
+    if size > MAX_TEXT_BYTES:
         raise too_long
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(path.stat().st_size or MAX_TEXT_BYTES)  # a pipe has no size
-        if file.read(1) and len(text) >= MAX_TEXT_BYTES:
-            raise too_long
+        text = file.read(None if size else MAX_TEXT_BYTES + 1)  # a pipe has no size
+    if len(text) > MAX_TEXT_BYTES:
+        raise too_long
     text = text.rstrip("\0\x1a")  # a logger that loses power leaves the rest of its file empty
     if "\0" in text or not text:
         raise InputError("it is binary, or not UTF-8; save it as CSV UTF-8, or use WAV, UFF or MAT")
@@ -59,11 +59,11 @@ def read_table(text: str, separator: str | None = None, bare: bool = False) -> l
     """The columns of a table. One that holds no numbers is empty. A `bare` table has only rows of samples."""
     if not (layout := layout_of(text, separator)):
         raise NoTable
-    head = Head([], 0, 0) if bare else read_head(chain.from_iterable(_chunks(text, 0)), layout)
+    lines = (line for chunk in _chunks(text, 0) for line in chunk.split("\n"))
+    head = Head([], 0, 0) if bare else read_head(lines, layout)
     body, line = _Body(layout, head.rows), head.lines + 1
-    for lines in _chunks(text, head.characters):
-        body.add(lines, line)
-        line += len(lines)
+    for chunk in _chunks(text, head.characters):
+        line += body.add(chunk, line)
     names, rate_hz, unit = names_in(head, layout), rate_in(head.rows), unit_in(head.rows)
     columns = [
         Column(name, np.zeros(0), rate_hz=rate_hz, shared_unit=unit, restarts=body.restarts) for name in names
@@ -78,17 +78,20 @@ def read_table(text: str, separator: str | None = None, bare: bool = False) -> l
 
 def without_blank_end(values: Numbers) -> Numbers:
     """Columns of a sheet may differ in length."""
+    if not np.isnan(values[-1:]).any():
+        return values
     present = ~np.isnan(values)
     return values[: len(values) - int(np.argmax(present[::-1])) if present.any() else 0]
 
 
-def _chunks(text: str, start: int) -> Iterator[list[str]]:
+def _chunks(text: str, start: int) -> Iterator[str]:
+    """Whole lines, without the last line break."""
     while start < len(text):
         end = text.find("\n", start + _CHUNK_CHARACTERS)
         end = len(text) if end < 0 else end
         if end - start > _MAX_LINE:
             raise InputError(f"it has a line of over {_MAX_LINE >> 20} MiB; save one row per sample")
-        yield text[start:end].split("\n")
+        yield text[start:end]
         start = end + 1
 
 
@@ -104,15 +107,19 @@ class _Body:
         self._complete = 0  # rows up to the last that has only numbers; the rest are notes
         self._flaws: dict[int, tuple[int, str]] = {}  # a column's first bad cell: its row, and the complaint
 
-    def add(self, lines: list[str], first_line: int) -> None:
+    def add(self, chunk: str, first_line: int) -> int:
+        """Returns the number of lines in the chunk."""
+        plain = self._layout.for_numpy(chunk)
+        lines = (plain or chunk).split("\n")
         if (self._rows + len(lines)) * len(self._layout.numeric) > MAX_CELLS:
             raise InputError(f"it has over {MAX_CELLS:,} numbers; split it, or save it as NPY or WAV")
-        if (values := self._by_numpy(lines)) is not None:
+        if plain and (values := self._by_numpy(lines)) is not None:
             self._complete = self._rows + len(values)
         else:
-            values = self._by_cell(lines, first_line)
+            values = self._by_cell(chunk.split("\n"), first_line)
         self._chunks.append(values)
         self._rows += len(values)
+        return len(lines)
 
     def column(self, place: int) -> tuple[Numbers, str]:
         values = np.concatenate([np.zeros(0), *(chunk[:, place] for chunk in self._chunks)])
@@ -121,11 +128,9 @@ class _Body:
 
     def _by_numpy(self, lines: list[str]) -> NDArray[np.float64] | None:
         layout = self._layout
-        if not (plain := layout.for_numpy(lines)):
-            return None
         try:
             values = np.loadtxt(
-                plain,
+                lines,
                 delimiter=None if layout.separator == " " else layout.separator,
                 comments=None,
                 usecols=layout.numeric,
@@ -135,7 +140,8 @@ class _Body:
             )
         except ValueError:
             return None
-        return values if len(values) == len(plain) - plain.count("") else None  # a stray quote swallows rows
+        # A stray quote swallows rows. Empty lines are counted only if some are missing, to save time.
+        return values if len(values) == len(lines) or len(values) == len(lines) - lines.count("") else None
 
     def _by_cell(self, lines: list[str], first_line: int) -> NDArray[np.float64]:
         layout, rows, numbers = self._layout, list[Row](), []

@@ -16,6 +16,7 @@ _SEPARATORS = ";\t|, "
 _PROBED_ROWS = 400
 _PROBED_CHARACTERS = 2**18
 _COMMA_NUMBERS = re.compile(r"(\s*+[-+−]?\d++(,\d++)?([eE][-+]?\d++)?(?!\S))*+")
+_THOUSANDS_POINT = re.compile(r"(?<![\d:.])[1-9]\d{0,2}\.\d{3}\b")  # and not the fraction of a time
 _ARROW = " -> "  # after the time that Arduino's serial monitor puts before each line
 
 
@@ -31,17 +32,14 @@ class Layout:
     def cells(self, line: str) -> Row:
         return _cells(line, self.separator)
 
-    def for_numpy(self, lines: list[str]) -> list[str] | None:
-        """The lines with decimal points. None if they are blank, or NumPy would misread them."""
-        text = "\n".join(lines)
+    def for_numpy(self, text: str) -> str | None:
+        """The text with decimal points. None if it is blank, or NumPy would misread it."""
         marks = "".join(self.grouping)
-        if not text.strip() or _ARROW in lines[0] or ("." in marks and "." in text and not self.moments):
+        if text.isspace() or _ARROW in text.partition("\n")[0]:
             return None
-        if "." in marks and self.moments and re.search(r"(?<![\d:.])[1-9]\d{0,2}\.\d{3}\b", text):
+        if "." in marks and "." in text and (not self.moments or _THOUSANDS_POINT.search(text)):
             return None
-        if self.separator != "," and "," not in marks and "," in text:
-            return text.replace(",", ".").split("\n")
-        return lines
+        return text.replace(",", ".") if self.separator != "," and "," not in marks else text
 
 
 def layout_of(text: str, separator: str | None) -> Layout | None:
@@ -67,7 +65,9 @@ def layout_of(text: str, separator: str | None) -> Layout | None:
 
 def _middle(text: str) -> list[str]:
     blank = _SEPARATORS + '"\n'
-    end = len(text.rstrip(blank))
+    end = len(text)
+    if end <= _PROBED_CHARACTERS or not text[-_PROBED_CHARACTERS // 4 :].strip(blank):
+        end = len(text.rstrip(blank))  # a sheet may end in a great many empty rows
     if end <= _PROBED_CHARACTERS:
         lines = [line for line in text[: end + 1].split("\n") if line.strip(blank)]
         return lines[len(lines) // 2 :][:_PROBED_ROWS]
