@@ -14,6 +14,12 @@ from models.data.timebase import Stamps
 _PROBED_ROWS = 2**16  # a column's kind is judged by this many
 _MIN_SIGNAL = 64  # samples; beside a real signal, a shorter array is a list of settings
 _MOST_LISTED = 12
+_NEARLY_ALL = 0.99
+_MAX_WRAPS = 1 / 1024  # of a counter's steps; one of a byte starts again every 256 rows, and loses nothing
+_MIN_COUNTED = 8  # fewer steps can all go one way by chance
+_TIME_TREND, _COUNTER_TREND = 5, 10  # steps one way for each step back; a heading that says time needs fewer
+_SPECTRUM_FLOOR, _SPECTRUM_PEAK = 1 / 5, 10  # a spectrum's least and greatest amplitudes, over its median
+_LIVELY_SHARE = 0.1  # of the rows, at which a signal changes
 
 
 class Channels:
@@ -47,6 +53,15 @@ class Channels:
         rpm = self._contents.rpm or self._settings.get("rpm", 0)
         return rpm if 0 < rpm < np.inf else None
 
+    @property
+    def unread_axes(self) -> list[str]:
+        """The labels of columns that are headed as acceleration, but hold no numbers."""
+        return [c.label for c in self._contents.columns if not len(c.values) and _is_acceleration(c)]
+
+    @property
+    def unread_times(self) -> list[str]:
+        return [c.label for c in self._contents.columns if not len(c.values) and _is_time(c)]
+
     def choose(self, wanted: str | None) -> tuple[list[Column], list[Column]]:
         """The signals to judge, and those passed over because they measure something else."""
         if not self.signals:
@@ -71,7 +86,9 @@ class Channels:
                 if len(values) < rows:
                     values = np.append(values, np.full(rows - len(values), np.nan))
                 seconds = headings.seconds_per_unit(unit_of(clock))
-                counts_rows = not _is_time(clock) and bool(np.all(np.nan_to_num(values[:1000]) % 1 == 0))
+                counts_rows = not _is_time(clock) and bool(
+                    np.all(np.nan_to_num(values[:_PROBED_ROWS]) % 1 == 0)
+                )
                 self._stamps[clock.label, rows] = Stamps(values, seconds, counts_rows)
             return self._stamps[clock.label, rows]
         return None
@@ -102,9 +119,12 @@ class Channels:
         usable = []
         for clock in self._beside(signal):
             steps = np.diff(clock.values[:_PROBED_ROWS].astype(np.float64))
-            counts = not clock.name or headings.COUNTER.match(words(clock.name)) or np.mean(steps > 0) > 0.99
-            # A counter of one byte starts again every 256 rows, and nothing is lost there.
-            if _is_time(clock) or (counts and np.mean(steps < 0) < 1 / 1024 < np.mean(steps > 0)):
+            counts = (
+                not clock.name
+                or headings.COUNTER.match(words(clock.name))
+                or np.mean(steps > 0) > _NEARLY_ALL
+            )
+            if _is_time(clock) or (counts and np.mean(steps < 0) < _MAX_WRAPS < np.mean(steps > 0)):
                 usable.append(clock)
         return sorted(
             usable, key=lambda clock: (not _is_time(clock), not headings.seconds_per_unit(unit_of(clock)))
@@ -125,7 +145,8 @@ class Channels:
         if signal.times_s is not None or any(map(_is_time, self._beside(signal))):
             return False
         low, middle, high = np.nanquantile(signal.values[:_PROBED_ROWS].astype(np.float64), [0, 0.5, 1])
-        return bool(0 <= low < middle / 5 and high > 10 * middle and len(signal.values) >= _MIN_SIGNAL)
+        is_peaked = 0 <= low < _SPECTRUM_FLOOR * middle and high > _SPECTRUM_PEAK * middle
+        return bool(is_peaked and len(signal.values) >= _MIN_SIGNAL)
 
     def _by_default(self) -> tuple[list[Column], list[Column]]:
         long = [column for column in self.signals if len(column.values) >= _MIN_SIGNAL] or self.signals
@@ -194,13 +215,17 @@ def _counts(column: Column, head: Numbers) -> bool:
     if g_per_unit(unit_of(column)):
         return False
     if _is_time(column):
-        return bool(len(head) > 1 and 5 * min(rises, falls) <= max(rises, falls))
-    return bool(len(head) > 8 and rises > 10 * falls and (rises > 8 or not column.name))
+        return bool(len(head) > 1 and _TIME_TREND * min(rises, falls) <= max(rises, falls))
+    return bool(
+        len(head) > _MIN_COUNTED
+        and rises > _COUNTER_TREND * falls
+        and (rises > _MIN_COUNTED or not column.name)
+    )
 
 
 def _is_lively(column: Column) -> bool:
     head = column.values[:_PROBED_ROWS]
-    return bool(np.sum(np.abs(np.diff(head.astype(np.float64))) > 0) > len(head) / 10)
+    return bool(np.sum(np.abs(np.diff(head.astype(np.float64))) > 0) > _LIVELY_SHARE * len(head))
 
 
 def _is_acceleration(column: Column) -> bool:

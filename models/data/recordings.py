@@ -101,11 +101,19 @@ def _read(
     channels = Channels(contents)
     chosen, others = channels.choose(channel)
     for column in chosen:
-        base = time_base(column, channels.stamps_of(column), rate_hz, str(path))
+        stamps = channels.stamps_of(column)
+        if not (stamps or rate_hz or column.rate_hz) and channels.unread_times:
+            raise InputError(
+                f"column {channels.unread_times[0]} holds no plain numbers or times of day; "
+                "export them as 0.125 or 08:00:00.125, or give the sample rate with --rate HZ"
+            )
+        base = time_base(column, stamps, rate_hz, str(path))
         if contents.cut_short:
             base.left_out.append("the end of the file, which is cut off")
         if others:
             base.left_out.append(f"{listed([other.label for other in others])}, not taken for vibration")
+        if channel is None and channels.unread_axes:
+            base.left_out.append(f"{listed(channels.unread_axes)}, with no plain numbers")
         gain = _g_per_value(path, column, unit, scale)
         source = _scaled(base.values, gain or 1.0)
         left_out = ", and ".join(base.left_out)

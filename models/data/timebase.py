@@ -18,6 +18,12 @@ _NOTABLE = 0.01  # a difference between two rates that users are told of
 _CALIBRATION = 0.15  # sensors run up to 10% off the nominal rate, from which exact stamps are often computed
 _MIN_BURST = 256  # samples; less is a packet or a sensor's buffer, and not a measurement of its own
 _UNIX_TIME_S = 1e9, 4e9  # from 2001 to 2096
+_EXCEL_DAYS = 36_526, 73_051  # a spreadsheet's dates as numbers, from 2000 to 2099
+_DAY_S = 86_400
+_PROBED_ROWS = 1000
+_BACKWARDS = 10  # stamps that fall this many times as often as they rise have the newest row first
+_BURST_FACTOR = 2.5  # above 2, so that a rate that was mistaken for its double is no evidence of bursts
+_MANY_PIECES = 8
 
 
 @dataclass
@@ -31,9 +37,7 @@ class Stamps:
 
     def __post_init__(self) -> None:
         if self.seconds is None and not self.counts_rows:
-            first = float(np.nanmin(self.values[:1000], initial=np.inf, where=self.values[:1000] > 0))
-            units = (1.0, 1e-3, 1e-6, 1e-9)
-            self.seconds = next((s for s in units if _UNIX_TIME_S[0] < first * s < _UNIX_TIME_S[1]), None)
+            self.seconds = _unit_of_dates(self.values[:_PROBED_ROWS])
 
     def clock(self, stated_hz: float | None) -> Clock | None:
         if stated_hz not in self._clocks:
@@ -44,6 +48,17 @@ class Stamps:
     def rate_hz(self, clock: Clock) -> float | None:
         rate_hz = rounded_rate(1 / clock.period / (self.seconds or 1.0))
         return rate_hz if self.seconds or (not self.counts_rows and rate_hz > MIN_UNITLESS_HZ) else None
+
+
+def _unit_of_dates(stamps: Numbers) -> float | None:
+    """Seconds in one unit, if stamps that name none are as large as Unix time or a spreadsheet's dates."""
+    if not len(stamps := stamps[stamps > 0]):
+        return None
+    first = float(stamps.min())
+    # Seconds since midnight are as large as those dates, but would make the rate impossibly high.
+    if _EXCEL_DAYS[0] < first < _EXCEL_DAYS[1] and 0 < np.ptp(stamps) < len(stamps) / MAX_RATE_HZ / 2:
+        return _DAY_S
+    return next((s for s in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_TIME_S[0] < first * s < _UNIX_TIME_S[1]), None)
 
 
 @dataclass
@@ -57,18 +72,8 @@ class TimeBase:
 def time_base(column: Column, stamps: Stamps | None, given_hz: float | None, file: str) -> TimeBase:
     """`given_hz` overrides a rate that the file states, but not one that its clock has measured."""
     values, rows, stated_hz = column.values, len(column.values), given_hz or column.rate_hz
-    left_out = []
-    if stamps is not None:
-        values = values[:]
-        if np.sum(stamps.values[1:] < stamps.values[:-1]) > 10 * np.sum(
-            stamps.values[1:] > stamps.values[:-1]
-        ):
-            values, stamps = (
-                values[::-1],
-                Stamps(stamps.values[::-1], stamps.seconds),
-            )  # the newest came first
-        if (again := repeats.rewritten(values, stamps.values)) is not None:
-            values, stamps = values[~again], Stamps(stamps.values[~again], stamps.seconds, stamps.counts_rows)
+    if stamps:
+        values, stamps = _in_order(values[:], stamps)
     clock = stamps.clock(stated_hz) if stamps else None
     clock_hz = stamps.rate_hz(clock) if stamps and clock else None
     runs = clock.runs if clock else _between(column.restarts, len(values))
@@ -87,6 +92,7 @@ def time_base(column: Column, stamps: Stamps | None, given_hz: float | None, fil
             stated_hz = given_hz = None  # that is the rate of the rows, and not of the samples
         values, clock_hz = values[:][~polled], rounded_rate(clock_hz * share)
 
+    left_out = []
     rate_hz = _settle(stated_hz, clock_hz, overrides=bool(given_hz and clock and clock.exact))
     if stated_hz and abs(stated_hz / rate_hz - 1) > 2 * _NOTABLE:
         left_out.append(f"the stated {stated_hz:g} Hz, as the file's own clock shows {rate_hz:g} Hz")
@@ -106,6 +112,16 @@ def time_base(column: Column, stamps: Stamps | None, given_hz: float | None, fil
         frozen_s = sum(stop - start for start, stop in stalls) / rate_hz
         left_out.append(f"{_counted(len(stalls), 'stall')} on one value, of {frozen_s:.3g} s in all")
     return TimeBase(values, rate_hz, _without(runs, stalls), left_out)
+
+
+def _in_order(values: Numbers, stamps: Stamps) -> tuple[Numbers, Stamps]:
+    """The rows with the oldest first, and without those that were written twice."""
+    times = stamps.values
+    if np.count_nonzero(times[1:] < times[:-1]) > _BACKWARDS * np.count_nonzero(times[1:] > times[:-1]):
+        values, stamps = values[::-1], Stamps(times[::-1], stamps.seconds, stamps.counts_rows)
+    if (again := repeats.rewritten(values, stamps.values)) is not None:
+        values, stamps = values[~again], Stamps(stamps.values[~again], stamps.seconds, stamps.counts_rows)
+    return values, stamps
 
 
 def _settle(stated_hz: float | None, clock_hz: float | None, overrides: bool) -> float:
@@ -131,7 +147,7 @@ def _between(restarts: list[int], length: int) -> list[Run]:
 
 def _bursts(stamps: Numbers, faster: float) -> list[int]:
     """Where each burst starts, if a stamp dates a whole burst, which is `faster` than the stamps suggest."""
-    if faster < 2.5:  # a rate that was mistaken for its double is no evidence of bursts
+    if faster < _BURST_FACTOR:
         return []
     rows = np.flatnonzero(np.isfinite(stamps))
     starts = rows[1:][np.diff(stamps[rows]) != 0]
@@ -140,7 +156,11 @@ def _bursts(stamps: Numbers, faster: float) -> list[int]:
 
 def _check_pieces(runs: list[Run]) -> None:
     sizes = [run.stop - run.start for run in runs]
-    if max(sizes) < _MIN_BURST and len(runs) > 8 and sum(run.missing or 0 for run in runs) > sum(sizes):
+    if (
+        max(sizes) < _MIN_BURST
+        and len(runs) > _MANY_PIECES
+        and sum(run.missing or 0 for run in runs) > sum(sizes)
+    ):
         raise InputError(
             f"its time stamps leap {len(runs) - 1} times, and leave no piece of over {max(sizes)} samples; "
             "if the rows were only stamped in batches, give their rate with --rate"

@@ -24,14 +24,16 @@ def grouping_marks(columns: Sequence[Sequence[str]]) -> list[str]:
     """For each column, the marks that part thousands in it. Refuses a 1,234 that reads two ways."""
     decimal = [mark for mark in ".," if _is_decimal(mark, chain(*columns))]
     others = "".join(mark for mark in ".," if mark not in decimal)
-    marks = []
-    for cells in columns:
-        # Next to 987, 1.024 is a thousand; next to 9.812, or alone, it is not.
-        known = decimal or any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-        if not known and (doubt := next(filter(_GROUPED[","].fullmatch, cells), None)):
-            raise InputError(f"{doubt} reads two ways; export with a decimal point and no thousands mark")
-        marks.append("' " + others if known else "' ")
-    return marks
+    # Next to 987, 1.024 is a thousand; next to 9.812, or alone, it is not. One such column settles the rest.
+    has_hundreds = [any(re.fullmatch(r"-?\d{3}", cell) for cell in cells) for cells in columns]
+    has_thousands = [
+        any(_GROUPED[mark].fullmatch(cell) for mark in ".," for cell in cells) for cells in columns
+    ]
+    if decimal or any(map(all, zip(has_hundreds, has_thousands, strict=True))):
+        return ["' " + others] * len(columns)
+    if doubt := next(filter(_GROUPED[","].fullmatch, chain(*columns)), None):
+        raise InputError(f"{doubt} reads two ways; export with a decimal point and no thousands mark")
+    return ["' " + others * hundreds for hundreds in has_hundreds]
 
 
 def _is_decimal(mark: str, cells: Iterable[str]) -> bool:

@@ -26,6 +26,10 @@ def read(path: Path) -> Contents:
             raise EOFError("its last data set has no end")
     file = pyuff.UFF(str(path))
     types = list(file.get_set_types())
+    if not types:
+        raise InputError(
+            "no data set is marked by a line of just '    -1'; remove any spaces after that mark"
+        )
     if not all(types):
         raise ValueError("a data set has no type")
     lengths_per_metre = round(file.read_sets(types.index(_UNITS))["length"]) if _UNITS in types else 0

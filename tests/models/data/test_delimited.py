@@ -108,6 +108,26 @@ def test_thousands_are_told_from_decimals(read, cells, values):
     assert read("\n".join(cells * 4), 100).samples == pytest.approx(values * 4)
 
 
+@pytest.mark.parametrize("mark", ".,")
+def test_thousands_in_one_column_settle_those_in_another(read, mark):
+    rows = [f"10{mark}{row:03}\t{(f'1{mark}024', '-987')[row % 2]}" for row in range(100)]
+    recording = read("\n".join(["millis\tx", *rows]))
+    assert (recording.rate_hz, recording.samples[:2].tolist()) == (1000, [1024, -987])
+
+
+@pytest.mark.parametrize(("per_second", "rate_hz"), [(1 / 86_400, 100), (1 / 86_400, 3200), (1, 3200)])
+def test_a_spreadsheets_dates_are_told_from_seconds_since_midnight(read, per_second, rate_hz):
+    text = timed("timestamp,x", lambda row: f"{46_027.25 + row / rate_hz * per_second:.15g}", range(2000))
+    assert read(text).rate_hz == pytest.approx(rate_hz, rel=1e-4)
+
+
+def test_a_time_or_an_axis_without_plain_numbers_is_named(read):
+    with pytest.raises(InputError, match="column time holds no plain numbers"):
+        read(timed("time,x", lambda row: f"{row} ms"))
+    recording = read(timed("y,x", lambda row: f"{row} g"), 100)
+    assert (recording.channel, recording.left_out) == ("x", "y, with no plain numbers")
+
+
 def test_pandas_index_and_numbered_headings_are_not_samples(read):
     text = ",0\n" + "\n".join(f"{row},{value}" for row, value in enumerate(VALUES[:, 0]))
     assert np.array_equal(read(text, 100).samples, VALUES[:, 0].astype(np.float32))

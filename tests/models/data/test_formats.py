@@ -57,6 +57,12 @@ def test_uff_in_each_precision_and_byte_order(tmp_path, order, double):
     assert_reads_as(tmp_path / "a.unv", AXES, 6400)
 
 
+def test_uff_with_spaces_after_its_marks_is_refused_for_that(tmp_path):
+    (tmp_path / "a.uff").write_bytes(exports.uff_set(AXES[0], 3200).replace(b"\n", b"  \n"))
+    with pytest.raises(InputError, match="remove any spaces after that mark"):
+        read_recordings(tmp_path / "a.uff")
+
+
 def test_uff_with_a_spectrum_uneven_times_and_a_system_of_units(tmp_path):
     units = "    -1\n   164\n" + f"{5:10}{'mm':20}{2:10}\n" + f"{1000:25.17E}" * 3 + f"\n{0:25.17E}\n    -1\n"
     times = (np.arange(600) + 50 * (np.arange(600) >= 200)) / 6400
