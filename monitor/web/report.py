@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,8 @@ class Report:
         if not repeats and len(self._plots) < MOST_PLOTTED:
             self._plot(result)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, failures: Sequence[str] = ()) -> None:
+        """Each of `failures` names a file that could not be read, and the cause."""
         if self._series and self._last:
             self._plot(self._last)
         indicators = [row["indicators"] for row in self._rows]
@@ -55,7 +56,8 @@ class Report:
             )
         }
         pages = Environment(loader=PackageLoader("monitor.web"), autoescape=True, undefined=StrictUndefined)
-        page = pages.get_template("report.html").render(rows=self._rows, plots=self._plots, trends=trends)
+        template = pages.get_template("report.html")
+        page = template.render(rows=self._rows, plots=self._plots, trends=trends, failures=failures)
         path.write_text(page, "utf-8", "replace")
 
     def _plot(self, result: Result) -> None:

@@ -36,11 +36,14 @@ def analyze(
 ) -> None:
     """Diagnose recordings, with the daemon's own verdicts."""
     from monitor.config.loading import config_from_options
+    from monitor.config.review import review
 
     sensor = {"rpm": rpm, "bearing_type": bearing_type, "machine_class": machine_class}
     config = config_from_options(
         {"model": model, "device": device, "sensors": [{**sensor, "orders": orders and parse_orders(orders)}]}
     )
+    for problem in review(config):  # with one sensor, only its orders can be at fault
+        print(f"warning: --orders: {problem.partition(': ')[2]}", file=sys.stderr)
     if report and not report.absolute().parent.is_dir():
         raise InputError(f"--report: there is no folder {report.parent}")
     if report:
@@ -53,7 +56,7 @@ def analyze(
     from monitor.cli.tools.axes import File, judge_alone, judge_series
     from monitor.service.offline import Analyst
 
-    failures = []
+    failures: list[str] = []
 
     def read() -> Iterator[File]:
         for file in files:
@@ -62,7 +65,7 @@ def analyze(
             except InputError as error:
                 if series or len(files) == 1:
                     raise
-                failures.append(file)  # the other files still get their verdicts
+                failures.append(str(error))  # the other files still get their verdicts
                 print(f"error: {error}", file=sys.stderr)
                 if as_json:
                     empty = {"label": "unknown", "confidence": 0.0, "state": "unknown", "element": None}
@@ -79,7 +82,7 @@ def analyze(
         if page:
             page.add(result)
     if report and page:
-        page.write(report)
+        page.write(report, failures)
     if failures:
         raise typer.Exit(2)
 

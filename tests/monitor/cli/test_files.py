@@ -1,6 +1,8 @@
 """What the commands do with the files that they are given, apart from judging them."""
 
 import json
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -99,6 +101,39 @@ def test_a_report_replaces_only_a_report(run):
     code, _, error = run("analyze", "--report", "a.npy", "b.npy", *OPTIONS)
     assert (code, "is not a report" in error, Path("a.npy").read_bytes()) == (2, True, before)
     assert [run("analyze", "--report", "a.html", "b.npy", *OPTIONS)[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_report_names_the_files_that_could_not_be_read(run):
+    np.save("a.npy", signal(0)[:3000])
+    Path("<b>.csv").write_text("time,x\n")
+    code, _, _ = run("analyze", "--report", "a.html", "a.npy", "<b>.csv", *OPTIONS)
+    page = Path("a.html").read_text("utf-8")
+    assert (code, "<td>a.npy</td>" in page) == (2, True)
+    assert re.search("<li>&lt;b&gt;.csv: .*no column of plain numbers", page)
+
+
+@pytest.mark.parametrize(
+    ("orders", "code", "complaint"),
+    [
+        ("inner=5.415,outer=3.585,ball=4.714", 0, "^$"),
+        ("inner=5.415,outer=3.585,ball=2.357", 0, "^warning: --orders: ball is 2.357, which looks like BSF"),
+        ("inner=5.415,outer=3.1", 0, "^warning: --orders: inner and outer add up to 8.515"),
+        ("inner=3.585,outer=5.415", 2, "^error: .*swap them"),
+    ],
+)
+def test_orders_that_no_bearing_has_are_pointed_out(run, orders, code, complaint):
+    np.save("a.npy", signal(0))
+    found, _, error = run("analyze", "a.npy", "--rate", 12_000, "--model", "none", "--orders", orders)
+    assert found == code
+    assert re.search(complaint, error)
+
+
+def test_analyzing_text_loads_no_other_formats_library(tmp_path):
+    np.savetxt(tmp_path / "a.csv", signal(0))
+    command = [sys.executable, "-X", "importtime", "-m", "monitor", "analyze", tmp_path / "a.csv", *OPTIONS]
+    imports = subprocess.run([*map(str, command)], capture_output=True, text=True, check=True).stderr
+    assert "models.data.formats.layout" in imports
+    assert not re.findall(r"h5py|nptdms|pyuff|calamine|soundfile|scipy\.io|matplotlib", imports)
 
 
 @pytest.mark.parametrize(
