@@ -38,6 +38,7 @@ def text(folder):
     stalled_ms = (rows + 128 * (rows // 5000)) * 1000 // 3200
     layouts = {
         "time and three axes": ("time (s),x,y,z", "%.6f,%.6f,%.6f,%.6f", [rows / 12_000, *axes]),
+        "time and one axis": ("time (s),x", "%.6f,%.6f", [rows / 12_000, axes[0]]),
         "one column": ("# fs: 12000", "%.4f", axes[:1]),
         "coarse stamps with gaps": ("millis,x,y,z", "%d,%.3f,%.3f,%.3f", [stalled_ms, *axes]),
         "coarse stamps, one axis": ("millis,x", "%d,%.3f", [stalled_ms, axes[0]]),

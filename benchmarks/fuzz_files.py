@@ -67,6 +67,7 @@ def damage(content, rng):
 def fuzz(path, inputs, seed):
     """Counts the outcomes for damaged forms of the file `path`, and gives the slowest one's seconds."""
     WRITERS[path.name](path, np.random.default_rng(seed).normal(0, 0.5, (2, 150)), 3200)
+    read_recordings(path)  # if even this is refused, the run would prove nothing
     good, rng, outcomes, slowest_s = path.read_bytes(), random.Random(seed), Counter(), 0
     for _ in range(inputs):
         path.write_bytes(damage(good, rng))

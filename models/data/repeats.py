@@ -28,8 +28,8 @@ def rewritten(values: Numbers, stamps: Numbers) -> NDArray[np.bool_] | None:
         firsts = np.searchsorted(latest, stamps[rows]).clip(max=rows)
         if np.sum(values[firsts] == values[rows]) < _NEARLY_ALL * len(rows):
             return None
-    is_lively = np.mean(np.diff(values[~behind]) != 0) > 1 / 2  # a flat signal matches by chance
-    return behind if is_lively else None
+    steps = np.diff(values[~behind])
+    return behind if np.count_nonzero(steps) > len(steps) / 2 else None  # a flat signal matches by chance
 
 
 def polled_again(values: Numbers) -> NDArray[np.bool_] | None:

@@ -18,6 +18,7 @@ from models.data.contents import Contents
 
 MIN_UNPACKED_BYTES, MAX_UNPACKED_BYTES = 2**28, 2**31
 MAX_PACKING = 20  # vibration is noisy, and packs to no less than a tenth even as a workbook's XML
+_SAMPLE_BYTES = 4  # smaller numbers grow to float32 before they are judged
 _BASE_CPU_S, _BYTES_PER_CPU_S = 10, 2**18  # ten times what the slowest of these formats needs
 
 
@@ -62,7 +63,8 @@ def _outcome(read: Callable[[Path], Contents], path: Path) -> Contents | Excepti
                 if sum(member.file_size for member in archive.infolist()) > limit:
                     return InputError(f"it {_too_large(path)}")
         contents = read(path)
-        if sum(column.values[:].nbytes for column in contents.columns) > limit:
+        arrays = (column.values[:] for column in contents.columns)
+        if sum(len(each) * max(each.itemsize, _SAMPLE_BYTES) for each in arrays) > limit:
             return InputError(f"it {_too_large(path)}")
         return contents
     except InputError as error:

@@ -29,7 +29,7 @@ def read(path: Path) -> Contents:
         if sheet.typ != SheetTypeEnum.WorkSheet or sheet.visible != SheetVisibleEnum.Visible:
             continue
         try:
-            cells = workbook.get_sheet_by_name(sheet.name)
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
         except CalamineError as error:  # a stray cell far from the rest makes a sheet as large as all between
             raise MemoryError if "Cell limit" in str(error) else error from None
         rows = cells.iter_rows(preserve_errors=True) if cells.start else ()

@@ -189,6 +189,13 @@ def test_what_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
             read_recordings(path, 1000)
 
 
+def test_small_integers_count_at_the_size_that_they_grow_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(confined, "MIN_UNPACKED_BYTES", 2**24)
+    np.savez_compressed(tmp_path / "a.npz", x=np.zeros(2**23, np.int8))
+    with pytest.raises(InputError, match="it unpacks to over 16 MiB"):
+        read_recordings(tmp_path / "a.npz", 3200)
+
+
 @pytest.mark.parametrize(("size", "limit"), [(2**28 + 1, "256 MiB"), (2**31 + 1, "2 GiB")])
 def test_a_file_past_the_limit_is_refused(tmp_path, size, limit):
     (tmp_path / "a.csv").write_text("1\n")

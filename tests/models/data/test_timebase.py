@@ -146,6 +146,11 @@ def test_quiet_clipped_and_dead_signals_are_left_as_they_are(read, values):
         assert (layout(recording), recording.left_out) == ([(0, COUNT)], "")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_dead_clock_beside_a_dead_sensor_is_read_at_the_given_rate(read):
+    assert layout(read(np.ones(COUNT), np.ones(COUNT), 3200)) == [(0, COUNT)]
+
+
 def test_a_stall_on_one_value_is_cut_out(read):
     values = np.where((ROWS >= 3000) & (ROWS < 3320), 0, SIGNAL)
     recording = read(None, values, 3200)

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from msgspec.structs import replace
 
 from models.data.simulator import Machine, Simulator
 from monitor.domain.setup import Orders, Setup
