@@ -66,7 +66,9 @@ class Analyst:
             found.summary.windows,
             verdict.state,
             verdict.element,
-            "; ".join(filter(None, [verdict.reason, recording.left_out])),
+            "; ".join(
+                filter(None, [verdict.reason, recording.left_out and f"left out {recording.left_out}"])
+            ),
             verdict.unchecked,
             found.indicators,
             found.capture,
