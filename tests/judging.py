@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import resample_poly
+from scipy.signal import butter, resample_poly, sosfilt
 
 from models.data.recordings import Recording
 from models.data.simulator import Machine, Simulator
@@ -44,6 +44,10 @@ class Signals:
     def neighbour(self, rms):
         return scaled(self._neighbour.block(self.count), rms)
 
+    def rough(self, rms, gain=1):
+        """Smooth high-frequency noise, as from lost lubrication, on top of the running machine."""
+        return self.sound(gain) + scaled(filtered(self.noise(1), 2500, "high"), rms)
+
     def smeared(self, rms):
         """A bearing's last stage: strikes at random times, on top of the running machine."""
         force = self.rng.standard_normal(self.count) * (self.rng.random(self.count) < 0.01)
@@ -53,6 +57,10 @@ class Signals:
 
 def scaled(samples, rms):
     return (samples * rms / samples.std()).astype(np.float32)
+
+
+def filtered(samples, edge_hz, kind):
+    return sosfilt(butter(8, edge_hz, kind, fs=RATE, output="sos"), samples).astype(np.float32)
 
 
 def resampled(samples, up, down):

@@ -147,9 +147,8 @@ class Judge:
         record, withheld = self.record, {}
         bases = {witness.name: f"{record.meaning} {witness.basis}" for witness, _ in renewed}
         for witness, opinion in renewed:
-            record.holds[witness.name].confirm(
-                opinion, NO_DELAY if self._alone else witness.rule, bases[witness.name]
-            )
+            rule = NO_DELAY if self._alone else witness.rule
+            record.holds[witness.name].confirm(opinion, rule, bases[witness.name], record.usual.condition)
         for witness, opinion in renewed:
             name, hold = witness.name, record.holds[witness.name]
             if opinion.level >= hold.level:

@@ -1,5 +1,7 @@
 """Whether a capture from a working sensor shows a running machine, and not hum, noise or a neighbour."""
 
+import math
+
 from msgspec import Struct, structs
 
 from monitor.core.inspection import (
@@ -22,6 +24,7 @@ AS_USUAL = 1 / 2
 MUCH_QUIETER = 1 / 3  # with its tones gone too, it may have stopped or slowed
 STOPPED = 1 / 5
 STOPPED_WITHOUT_UNIT = 1 / 15
+TONAL = 1 / 2  # tones with this share of a capture's RMS can't be lost in it
 NEAR = 1.4  # a capture within this factor of the usual level confirms it
 SURE, MOST_WEIGHT = 3, 100  # captures
 
@@ -67,7 +70,11 @@ def screen(
     signal = _Signal(now, rpm, said_still, share, bare, seen.coarse)
     signal.faint = setup.unit_known and now.rms < floor_g and (smooth or seen.coarse)
     screening = (
-        _hum(signal, usual) or _floor(signal, setup) or _quiet(signal, usual, setup) or _coarse(signal)
+        _hum(signal, usual)
+        or _floor(signal, setup)
+        or _quiet(signal, usual, setup)
+        or _coarse(signal)
+        or _toneless(signal, usual, setup)
     )
     if screening and screening.outcome == "stopped" and now.rpm:
         remark = f"although the measured speed is {now.rpm:.0f} rpm; check that the sensor is still mounted"
@@ -142,16 +149,27 @@ def _quiet(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening 
             )
     if not signal.is_under(AS_USUAL if signal.bare else MUCH_QUIETER):
         return None
+    level, advice = signal.stopped().reason, "if it runs as usual after a repair or remounting, reset it"
+    faint = signal.is_under(STOPPED_WITHOUT_UNIT)
     if setup.unit_known:
-        if signal.is_under(STOPPED) and now.rms < NOISIEST_FLOOR_G / 2:
-            return signal.stopped()
-    elif signal.is_under(STOPPED_WITHOUT_UNIT):
-        return signal.stopped()
+        faint = signal.is_under(STOPPED) and now.rms < NOISIEST_FLOOR_G / 2
+    if faint and not any(alike(60 * hz, now.rpm) for hz, _ in now.tones):
+        return Screening("stopped", f"{level}; {advice}" if now.tones else level)
     return Screening(
-        "doubtful",
-        f"{signal.stopped().reason} and its tones are gone, so the machine has stopped or slowed; "
-        "if it was repaired or the sensor was moved, reset it",
+        "doubtful", f"{level} and its tones have faded, so the machine may have stopped or slowed; {advice}"
     )
+
+
+def _toneless(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening | None:
+    """A sensor that has come off may put out coloured noise, as loud as a quiet machine."""
+    now = signal.now
+    if now.tones or not usual or not setup.unit_known or now.rms >= NOISIEST_FLOOR_G:
+        return None
+    lost = math.hypot(*(rms for _, rms in usual.tones)) - now.hums[0][1]  # a 2-pole motor's can pass for hum
+    if now.length_s < usual.length_s / 2 or lost < TONAL * now.rms:
+        return None
+    reason = "the machine's tones are gone, and only noise is left; check the sensor and its mounting"
+    return Screening("doubtful", reason)
 
 
 def _coarse(signal: _Signal) -> Screening | None:

@@ -88,7 +88,7 @@ def _with_alert(screening: Screening, testimonies: list[Testimony], unchecked: d
     if outcome == "running" or (outcome == "doubtful" and seen):
         state = LEVEL_STATES[worst.hold.level]
         why = worst.withheld or (worst.unchecked if isinstance(worst.said, Abstention) else "")
-        stays = f"this is no longer seen, but it stays until it is reset or a repair shows, since {why}"
+        stays = f"this is no longer seen, but it stays until it is reset or a repair shows: {why}"
         reason = "; ".join(filter(None, [reason, screening.reason, why and stays]))
     else:
         state = "unknown" if outcome == "doubtful" else outcome

@@ -10,6 +10,7 @@ from monitor.domain.opinions import Verdict
 
 FAULTY_SHARE = 1 / 4  # of a recording; a sensor that fails for so long can't be believed in between
 HEALTHY_SHARE = 1 / 3  # of the time in which the machine may have run
+LOUDER = 2  # in RMS; the sensor may then have failed because the bearing did
 MOST_SPANS = 3
 
 
@@ -19,6 +20,10 @@ class Stretch(NamedTuple):
     verdict: Verdict
     strength: float
     indicators: dict[str, float]
+
+    @property
+    def rms(self) -> float:
+        return self.indicators.get("rms_g") or self.indicators.get("rms", 0.0)
 
     @property
     def rank(self) -> tuple[object, ...]:
@@ -38,7 +43,7 @@ def whole_verdict(stretches: list[Stretch]) -> tuple[Verdict, Stretch]:
     seconds = Counter({state: _length_s(some) for state, some in by_state.items()})
     if "unexplained" in seconds:
         state = "unexplained"
-    elif seconds["sensor_fault"] >= FAULTY_SHARE * seconds.total():
+    elif seconds["sensor_fault"] >= FAULTY_SHARE * seconds.total() or _hides_a_rise(by_state):
         state = "sensor_fault"
     elif seconds["healthy"] > HEALTHY_SHARE * (seconds.total() - seconds["stopped"]):
         state = "healthy"
@@ -69,6 +74,15 @@ def whole_indicators(stretches: list[Stretch], deciding: Stretch) -> dict[str, f
         indicators[rms], indicators[peak] = math.sqrt(second), max(each[peak] for _, each in parts)
         indicators["crest"], indicators["kurtosis"] = indicators[peak] / indicators[rms], fourth / second**2
     return indicators
+
+
+def _hides_a_rise(by_state: dict[str, list[Stretch]]) -> bool:
+    """Whether a stretch that could not be judged, such as a clipped one, is much louder than the healthy."""
+    faulty, healthy = (
+        max((each.rms for each in by_state.get(state, ())), default=0)
+        for state in ("sensor_fault", "healthy")
+    )
+    return faulty > LOUDER * healthy
 
 
 def _raised(raised: list[Stretch], stretches: list[Stretch]) -> tuple[Verdict, Stretch]:
@@ -107,4 +121,4 @@ def _end_s(stretches: list[Stretch]) -> str:
 
 
 def _seconds(value: float) -> str:
-    return f"{value:.0f}" if value >= 10 else f"{round(value, 2):g}"
+    return f"{value:.0f}" if value >= 10 else f"{abs(round(value, 2)):g}"

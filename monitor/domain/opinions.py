@@ -39,6 +39,7 @@ class Opinion(Struct, frozen=True):
     partial: str = ""  # why the witness could have missed a fault here, so that it can't vouch for health
     unexplained: bool = False  # it sees something that it can't account for, whatever the level
     steady: bool = False  # whatever is unexplained in this signal has long been so
+    rest: float = 1.0  # the share of the vibration that would be left without what it found
     # The judge fills these in.
     time_ns: int = 0
     condition: Condition | None = None

@@ -42,8 +42,11 @@ def salvage(aside: Path, db: sqlite3.Connection) -> int:
     """Copies each table's rows, from both ends up to the damage. Returns their format, or 0 if it is lost."""
     with closing(sqlite3.connect(f"{aside.absolute().as_uri()}?mode=ro", uri=True)) as old:
         try:
+            old.execute("PRAGMA writable_schema = ON")  # without which a file that is cut short can't be read
             [version] = old.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError:
+            version = 0
+        if not version:
             return 0
         for table in SALVAGED:
             for order in "ASC", "DESC":

@@ -116,7 +116,11 @@ class Store:
             self._changes = from_format_1(self._rows())
 
     def _connect(self) -> None:
-        self._db = db = sqlite3.connect(self.folder / FILE, timeout=1)
+        path = self.folder / FILE
+        emptied = path.exists() and not path.stat().st_size and (self.folder / "client-id").exists()
+        self._db = db = sqlite3.connect(path, timeout=1)
+        if emptied:
+            raise damage.Damaged("it is empty, although this folder has been used")
         try:
             self._try_room()
             self._cramped = False
@@ -141,9 +145,9 @@ class Store:
         if self._cramped:
             self._try_room()
             db.executescript("PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL;")
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16000000;")
         if not (path := self.folder / "client-id").exists() or path.read_text().strip() != self.client_id:
             path.write_text(self.client_id)
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16000000;")
         if not self._version:
             stand_ins = db.execute("SELECT name FROM temp.sqlite_master WHERE type = 'table'").fetchall()
             drops = "".join(f"DROP TABLE temp.{name};" for [name] in stand_ins)

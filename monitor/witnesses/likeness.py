@@ -15,6 +15,7 @@ TONE_DRIFT = 0.02  # an induction motor's speed moves this much with its load
 OWN_TONES_HZ = 300  # above this, a defect's own lines often outdo the machine's
 KEPT_SHARE = 0.4  # of the tones' velocity; a lesser part may well be a neighbour's
 FADED = 3  # a tone that is this many times weaker is no longer the same
+GROWN = 2  # load and wear seldom make a machine's tones this many times stronger at once
 NOISE_FADED = 2  # the same for the envelope level
 
 
@@ -33,6 +34,17 @@ def keeps_its_tones(before: Condition, now: Condition, faded: float = FADED) -> 
     return _velocity(kept) > KEPT_SHARE * _velocity(tones)
 
 
+def tones_have_grown(before: Condition, now: Condition) -> bool:
+    """As they do when a machine starts beside a running one. A damaged bearing leaves them as they were."""
+    earlier, later = (_velocity([*each.tones, *each.hums[:1]]) for each in (before, now))
+    return later > GROWN * earlier or any(rms > GROWN * before.rms for _, rms in now.tones)
+
+
+def has_moved(before: Condition, now: Condition) -> bool:
+    """Whether the tones that there were are no longer at their frequencies."""
+    return bool(before.tones) and not keeps_its_tones(before, now, faded=math.inf)
+
+
 def has_new_tone(before: Condition, now: Condition) -> bool:
     """Whether the main tone that there is now was absent before."""
     return bool(now.tones) and not any(_same_line(old, now.tones[0], before, now) for old in before.tones)
@@ -42,8 +54,7 @@ def is_same_machine(before: Condition, now: Condition) -> bool:
     """Either its tones are as strong as they were, or its noise is and its tones have not moved."""
     if keeps_its_tones(before, now):
         return True
-    unmoved = not before.tones or keeps_its_tones(before, now, faded=math.inf)
-    return unmoved and NOISE_FADED * now.envelope >= before.envelope
+    return not has_moved(before, now) and NOISE_FADED * now.envelope >= before.envelope
 
 
 def _same_line(old: Tone, new: Tone, before: Condition, now: Condition) -> bool:

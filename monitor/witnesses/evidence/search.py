@@ -18,6 +18,8 @@ from monitor.domain.setup import Orders
 
 MIN_TURNS = 8  # with fewer, a defect's line can't be told from a shaft harmonic
 CONCLUSIVE_TURNS = 14  # with fewer, even a plain defect often hides among its own sidebands
+SAMPLES_PER_STRIKE = 5  # an envelope spectrum reaches a quarter of the sample rate, and needs a floor beyond
+SAMPLES_PER_TURN = 16
 STATED_ERROR = 0.02  # how far off a speed may be when none of the shaft's own lines say so
 SUPPORTED = 1.0  # the score of the shaft's own lines that allows a larger error
 SLIP = 0.02  # how far a line may lie from its calculated order
@@ -58,8 +60,10 @@ class Evidence(Struct, frozen=True):
     families: list[Family]  # by rank, the foreign ones last
 
 
-def lowest_rate_hz(orders: Orders | None, rpm: float) -> float:
-    return max(5 * _top_order(orders), 16) * rpm / 60
+def lowest_rate_hz(orders: Orders | None, rpm: float, every_order: bool = False) -> float:
+    """At which the envelope spectrum reaches the outer race's order, or every order."""
+    order = orders.outer if orders and orders.outer and not every_order else _top_order(orders)
+    return max(SAMPLES_PER_STRIKE * order, SAMPLES_PER_TURN) * rpm / 60
 
 
 def _top_order(orders: Orders | None) -> float:

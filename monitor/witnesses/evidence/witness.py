@@ -53,7 +53,7 @@ def obstacle(capture: Capture, setup: Setup) -> str:
     if capture.length_s * rpm / 60 < MIN_TURNS:
         return _too_short(capture, rpm)
     if capture.rate_hz < lowest_rate_hz(setup.orders, rpm):
-        return f"{capture.rate_hz:g} Hz is too low a sample rate for defect evidence at {rpm:g} rpm"
+        return _too_coarse(capture, rpm)
     return ""
 
 
@@ -112,7 +112,8 @@ class EvidenceWitness(Witness):
                     level = Level.HEALTHY
                 element = None if family.is_swell else family.element
                 strength = min(family.depth, 1) * look.now.envelope
-                return Opinion(level, self._describe(family), element, strength, partial, family.foreign)
+                words = self._describe(family), element, strength, partial, family.foreign
+                return Opinion(level, *words, rest=1 / math.hypot(1, family.depth))
         return Opinion(Level.HEALTHY, "no defect lines in the envelope spectrum", partial=partial)
 
     def _why_partial(self, capture: Capture) -> str:
@@ -121,7 +122,8 @@ class EvidenceWitness(Witness):
             return "defect evidence needs the bearing type or orders"
         if capture.length_s * rpm / 60 < CONCLUSIVE_TURNS:
             return _too_short(capture, rpm)
-        return too_slow(capture)
+        too_coarse = capture.rate_hz < lowest_rate_hz(self.setup.orders, rpm, every_order=True)
+        return too_slow(capture) or (_too_coarse(capture, rpm) if too_coarse else "")
 
     def _describe(self, family: Family) -> str:
         shape = {0: "smeared", 1: "1 harmonic"}.get(family.harmonics, f"{family.harmonics} harmonics")
@@ -135,6 +137,10 @@ class EvidenceWitness(Witness):
             f"{60 * family.shaft_hz:.0f} rpm), {shape}, {family.height_db:.0f} dB over the floor"
             f"{doubt if family.foreign else ''}"
         )
+
+
+def _too_coarse(capture: Capture, rpm: float) -> str:
+    return f"{capture.rate_hz:g} Hz is too low a sample rate for defect evidence at {rpm:g} rpm"
 
 
 def _too_short(capture: Capture, rpm: float) -> str:

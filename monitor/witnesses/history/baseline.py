@@ -13,11 +13,13 @@ from msgspec import Struct, field
 NAMES = ("RMS", "envelope level", "kurtosis")  # of Indicators.decibels
 HOUR_S = 3600
 
+FEWEST_CAPTURES = 5
 EARLY_CAPTURES, EARLY_S = 20, 20 * 60  # some bearings fail within their first hour
 FIRST_CAPTURES, FIRST_S = 50, 24 * HOUR_S  # a whole day has shown the shifts and their loads
 SETTLED_CAPTURES, SETTLED_S = 120, 48 * HOUR_S
 LEARNING_S = 14 * 24 * HOUR_S
 LARGE_DB = 8.0  # 2.5 times; a change of load seldom does that
+HUGE_DB = 18.0  # 8 times; this counts against a few captures, or against another speed's baseline
 FIRST_MARGIN_DB = 5.5  # catches a doubling
 SETTLED_MARGIN_DB = 3.0
 CREEP_MARGIN_DB = 1.5  # for the envelope level, when it rises the way that wear makes it
@@ -71,6 +73,11 @@ class Baseline(Struct):
         self.creep_db = max(min(self.creep_db + step_db * (abs(step_db) < STEP_DB), rise_db), 0)
         tilt_db = rise_db - (levels[0] - self.means[0])
         return self.creep_db > rise_db / 2 and (raised or tilt_db > TILT_DB)
+
+    def above(self, margin_db: float) -> list[float]:
+        """The limits, but no closer to the usual level than this."""
+        pairs = zip(self.limits(creeping=False), self.means, strict=True)
+        return [max(limit, mean + margin_db) for limit, mean in pairs]
 
     def limits(self, creeping: bool) -> list[float]:
         """The warning limits, in dB."""

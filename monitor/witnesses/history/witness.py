@@ -10,9 +10,19 @@ from msgspec import Struct
 
 from monitor.domain.clock import SECOND_NS
 from monitor.domain.opinions import Abstention, Condition, Level, Opinion
-from monitor.witnesses.history.baseline import FIRST_CAPTURES, HOUR_S, LARGE_DB, NAMES, Baseline, Stage
+from monitor.witnesses.history.baseline import (
+    EARLY_S,
+    FEWEST_CAPTURES,
+    FIRST_CAPTURES,
+    HOUR_S,
+    HUGE_DB,
+    LARGE_DB,
+    NAMES,
+    Baseline,
+    Stage,
+)
 from monitor.witnesses.impacts import is_impulsive
-from monitor.witnesses.likeness import NOISIEST_FLOOR_G, alike, has_new_tone
+from monitor.witnesses.likeness import NOISIEST_FLOOR_G, alike, has_new_tone, tones_have_grown
 from monitor.witnesses.protocol import Look, Rule, Witness, level_of, too_slow
 
 VOUCH_S = HOUR_S  # of running, with FIRST_CAPTURES, before finding no rise shows health
@@ -23,6 +33,7 @@ MAX_BASELINES = 10
 DB_PER_SPEED = 30  # per decade: vibration grows with speed to a power between 1 and 2
 START_DB = 10.0  # the least by which a machine that starts rises over what shook it before
 PLAIN_START_DB = 18.0  # so large a step is a start even if a twin nearby made the same tones
+START_ENVELOPE = 1.5  # times; its envelope level rises less, from the sensor's own noise
 STEADY_SIGHTINGS = 10  # of something unexplained, over VOUCH_S or more, show it to be steady
 SIGHTING_FADE = 0.999  # at each capture, so that what shows in under 1% of them never counts as steady
 LIMIT_FIELDS = {
@@ -69,18 +80,17 @@ class HistoryWitness(Witness):
             opinion = self._compare(look, baseline, levels, limits, standing)
             values = (10 ** ((limit + shift) / 20) for limit, shift in zip(limits, shifts, strict=True))
             self.figures.update(zip(LIMIT_FIELDS[self.setup.unit_known], values, strict=True))
-        elif loudest := self._loudest_other(baseline, look):
-            limits = [
-                max(limit, mean + LARGE_DB)
-                for limit, mean in zip(loudest.limits(False), loudest.means, strict=True)
-            ]
-            opinion = self._compare(look, loudest, levels, limits, standing, self._learning(baseline))
+        elif stand_in := self._stand_in(baseline, look):
+            opinion = self._compare(
+                look, stand_in[0], levels, stand_in[1], standing, self._learning(baseline)
+            )
         if look.onset:
             opinion = _with_growth(look, look.onset, opinion, standing)
         elif (
             look.trusted
             and not look.alerted
-            and not any(each.level for each in (*look.heard, opinion) if isinstance(each, Opinion))
+            and not any(each.level for each in look.heard)
+            and not (isinstance(opinion, Opinion) and (opinion.level or opinion.unexplained))
         ):
             self._learn(look, baseline, levels, passed_s)
         self.figures["baseline_captures"] = float(baseline.count)
@@ -100,6 +110,11 @@ class HistoryWitness(Witness):
         partial = too_slow(look.capture) or partial
         over_db, worst = max((levels[index] - limit, index) for index, limit in enumerate(limits))
         if not (level := level_of(over_db, 0, ALARM_DB, standing, DEADBAND_DB)):
+            if not partial and (rise_db := levels[1] - baseline.means[1]) > HUGE_DB:
+                reason = (
+                    f"{NAMES[1]} is {10 ** (rise_db / 20):.0f} times its baseline, which has varied as much"
+                )
+                return Opinion(level, reason, unexplained=True)
             steady = self.record.sightings >= STEADY_SIGHTINGS and self.record.sighted_s >= VOUCH_S
             reason = "vibration is within the limits learned for this bearing"
             return Opinion(level, reason, partial=partial, steady=steady and not partial)
@@ -147,14 +162,24 @@ class HistoryWitness(Witness):
         )
         return next(fitting, None) or Baseline(now.rpm, now.rate_hz)
 
-    def _loudest_other(self, own: Baseline, look: Look) -> Baseline | None:
-        """What to go by for now when a speed feed has stopped, or has just begun."""
-        others = (
+    def _stand_in(self, own: Baseline, look: Look) -> tuple[Baseline, list[float]] | None:
+        """The baseline and limits to go by until this speed has its own. They allow a wider margin."""
+        known = [
             each
             for each in self.record.baselines
-            if _can_judge(each, look) and bool(each.rpm) != bool(own.rpm) and alike(each.rate_hz, own.rate_hz)
-        )
-        return max(others, key=lambda each: each.means[0], default=None)
+            if _can_judge(each, look) and alike(each.rate_hz, own.rate_hz)
+        ]
+        if others := [
+            each for each in known if bool(each.rpm) != bool(own.rpm)
+        ]:  # a speed feed began or ended
+            loudest = max(others, key=lambda each: each.means[0])
+            return loudest, loudest.above(LARGE_DB)
+        if own.count >= FEWEST_CAPTURES and own.seen_s >= EARLY_S:
+            return own, own.above(HUGE_DB)
+        if known:
+            nearest = min(known, key=lambda each: abs(each.rpm - own.rpm))
+            return nearest, nearest.above(HUGE_DB + DB_PER_SPEED * math.log10(max(own.rpm / nearest.rpm, 1)))
+        return None
 
     def _has_just_started(self, look: Look) -> bool:
         """Whether only a standby's faint shaking was learned, and the machine now runs smoothly."""
@@ -163,6 +188,10 @@ class HistoryWitness(Witness):
             return False
         step_db = 20 * math.log10(now.rms / before.rms)
         if step_db < START_DB or is_impulsive(look) or any(each.element for each in look.heard):
+            return False
+        # A start lifts the tones and the envelope level. A bearing's fault or an unbalance lifts only one.
+        same_tones = now.tones and not has_new_tone(before, now) and not tones_have_grown(before, now)
+        if same_tones or now.envelope < START_ENVELOPE * before.envelope:
             return False
         usual = 10 ** (self._baseline(before).means[0] / 20)
         if not self.setup.unit_known:

@@ -6,7 +6,7 @@ import pytest
 from models.data.recordings import read_recording
 from monitor.domain.events import LateCapture
 from tests.core import OffsetClassifier, Rig
-from tests.judging import KNOWN, PUMP, Bursts, Signals, louder, resampled
+from tests.judging import KNOWN, PUMP, Bursts, Signals, filtered, louder, resampled
 
 DAY_S = 86_400
 
@@ -44,6 +44,7 @@ def test_a_reset_clears_at_once_and_the_fault_is_found_again(alarmed):
 NO_REPAIRS = {
     "worse, with smeared lines": (lambda signals: signals.smeared(1.6), {"alarm"}),
     "smeared, at the same level": (lambda signals: signals.smeared(0.55), {"alarm"}),
+    "smooth noise at the same level": (lambda signals: signals.rough(0.55), {"alarm"}),
     "smeared into loud noise": (lambda signals: signals.sound() + signals.noise(1.6), {"alarm"}),
     "the cable is off": (lambda signals: signals.hum(), {"sensor_fault"}),
     "stopped, with a noisy sensor": (lambda signals: signals.noise(0.05), {"stopped", "unknown"}),
@@ -64,6 +65,39 @@ def test_what_is_no_repair_clears_nothing(alarmed, case):
     (rig, signals), (make, states) = alarmed, NO_REPAIRS[case]
     assert set(rig.send(60, lambda: make(signals))) <= states
     assert (rig.alerts(), rig.health.alert, rig.health.element) == (["alarm"], "alarm", "outer")
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda signals: signals.rough(0.15), "times what it was before"),
+        (lambda signals: filtered(signals.faulty(12), 300, "low") + signals.noise(0.002), "mounting"),
+    ],
+    ids=["less loud, but far from sound", "the sensor has come loose"],
+)
+def test_a_few_sound_bursts_from_before_show_what_is_no_repair(make, words):
+    rig, signals = Bursts(), Signals()
+    rig.send(3, signals.sound)
+    rig.send(4, lambda: signals.faulty(12))
+    rig.send(20, lambda: make(signals))
+    assert rig.alerts() == ["alarm"]
+    assert words in rig.health.reason
+
+
+def test_a_defect_that_strikes_only_under_load_clears_once_at_most():
+    rig, signals = Bursts(), Signals(seconds=1)
+    for _ in range(4):
+        rig.send(8, signals.faulty)
+        rig.send(16, signals.sound)
+    assert rig.alerts() == ["alarm", "cleared", "alarm"]
+    assert rig.send(30, signals.sound)[-1] == "healthy"
+
+
+def test_a_coast_down_does_not_rename_the_element(alarmed):
+    rig, signals = alarmed
+    for rpm in np.repeat(range(1400, 500, -30), 3):
+        rig.burst(signals.faulty(12, rpm=rpm), then_s=2)
+        assert rig.health.element == "outer"
 
 
 def test_a_frozen_buffer_of_sound_signal_clears_nothing(alarmed):

@@ -10,7 +10,7 @@ from models.data.simulator import Simulator
 from monitor.domain.events import AlertChange, Health, LateCapture
 from monitor.domain.names import SensorId
 from tests.core import EPOCH, RATE, Rig, message, window_count
-from tests.judging import KNOWN, PUMP, Bursts, Signals, alone, louder, resampled, scaled
+from tests.judging import KNOWN, PUMP, Bursts, Signals, alone, filtered, louder, resampled, scaled
 
 DAY_S = 86_400
 
@@ -229,6 +229,48 @@ def test_a_standby_pump_that_starts_raises_nothing(twin):
     assert rig.send(60, running.sound)[-1] == "healthy"
     assert rig.send(5, lambda: shaking(0.02))[-1] == "stopped"
     assert (rig.send(5, running.sound)[-1], rig.alerts()) == ("healthy", [])
+
+
+@pytest.mark.parametrize("fault", ["roughness", "unbalance"])
+def test_a_quiet_machine_that_fails_at_once_is_not_taken_for_one_that_starts(fault):
+    rig, signals = Bursts(), Signals()
+    unbalanced = Signals(replace(PUMP, shaft_g=(1.0, 0.008, 0.004)))
+    rig.send(60, lambda: signals.sound(0.4))
+    make = (lambda: signals.rough(0.3, 0.4)) if fault == "roughness" else lambda: unbalanced.sound(0.4)
+    rig.send(5, make)
+    assert "History" in rig.health.reason
+    assert rig.alerts() == ["alarm"]
+
+
+@pytest.mark.parametrize(("sound", "rpm"), [(6, 1480), (60, 1250)], ids=["early on", "at a new speed"])
+def test_a_huge_rise_alerts_before_its_speed_has_a_baseline(sound, rpm):
+    rig, signals = Bursts({}), Signals()
+    rig.send(sound, signals.sound, rpm=1480)
+    assert rig.send(4, lambda: signals.rough(0.6), rpm=rpm)[-1] == "alarm"
+
+
+def test_loud_first_captures_do_not_make_a_huge_rise_healthy():
+    rig, signals = Bursts(), Signals(seconds=1)
+    for _ in range(3):
+        rig.send(3, lambda: signals.rough(0.6))
+        rig.send(2, signals.sound)
+    rig.send(60, signals.sound)
+    assert "healthy" not in rig.send(20, lambda: signals.rough(0.45))
+
+
+def test_a_fault_in_every_other_burst_alerts():
+    rig, signals = Bursts(), Signals(seconds=1)
+    rig.send(60, signals.sound)
+    for _ in range(10):
+        rig.send(1, signals.sound)
+        rig.send(1, lambda: signals.rough(0.6))
+    assert rig.alerts() == ["alarm"]
+
+
+def test_coloured_noise_without_the_machines_tones_is_not_healthy():
+    rig, signals = Bursts(), Signals(replace(PUMP, shaft_g=(0.04, 0.02)))
+    rig.send(60, signals.sound)
+    assert set(rig.send(10, lambda: scaled(filtered(signals.noise(1), 3000, "low"), 0.05))) == {"unknown"}
 
 
 def test_a_stream_that_alternates_between_two_loads_raises_nothing():

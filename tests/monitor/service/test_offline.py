@@ -83,6 +83,7 @@ def ten_minutes():
         (50, lambda: Signals(seconds=10).smeared(0.1), "unknown", "from 50 s to 60 s of 600 s"),
         (0, lambda: Signals(seconds=330).noise(0.002), "healthy", "not judged from 0 s to 330 s"),
         (123, lambda: [np.nan], "healthy", "not judged from 120 s to 125 s: the signal holds non-finite"),
+        (590, lambda: Signals(seconds=10).faulty(60).clip(-2, 2), "sensor_fault", "clipped"),
         (0, lambda: np.zeros(200 * 12_000), "sensor_fault", "from 0 s to 200 s of 600 s"),
     ],
 )

@@ -93,7 +93,8 @@ def test_a_damaged_store_is_kept_aside(tmp_path, offset):
     assert [path.read_bytes() for path in tmp_path.glob(f"damaged-*{FILE}")] == [damaged]
 
 
-def test_what_a_damaged_store_still_holds_is_kept_and_the_damage_is_shown(tmp_path):
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_what_a_damaged_store_still_holds_is_kept_and_the_damage_is_shown(tmp_path, cut_short):
     store = Store(tmp_path, LIMITS)
     store.outbox.add(Queue.ALERTS, ["alarm"])
     store.archive.add(Waveform(PUMP, Capture(np.ones(50_000, np.float32), 12_000.0, 1)))
@@ -101,7 +102,7 @@ def test_what_a_damaged_store_still_holds_is_kept_and_the_damage_is_shown(tmp_pa
     store.close()
     with (tmp_path / FILE).open("r+b") as file:
         file.seek(-20 * 4096, os.SEEK_END)
-        file.write(b"\xff" * 4096)
+        file.truncate() if cut_short else file.write(b"\xff" * 4096)
     for _ in range(2):
         again = Store(tmp_path, LIMITS)
         assert (again.load(), again.outbox.lend(Queue.ALERTS)[1]) == ({"part": {"key": b"value"}}, b"alarm\n")
@@ -109,6 +110,14 @@ def test_what_a_damaged_store_still_holds_is_kept_and_the_damage_is_shown(tmp_pa
         again.close()
     next(tmp_path.glob(f"damaged-*{FILE}")).unlink()
     assert again.trouble == ""
+
+
+def test_an_emptied_store_is_shown_as_damaged(tmp_path):
+    Store(tmp_path, LIMITS).close()
+    (tmp_path / FILE).write_bytes(b"")
+    store = Store(tmp_path, LIMITS)
+    assert "the store was damaged" in store.trouble
+    assert store.commit([("part", "key", b"value")], durable=True) == []
 
 
 def test_trends_and_the_journal_stay_within_their_budget_newest_first(tmp_path):
