@@ -83,9 +83,9 @@ class Hold(Struct):
         """Why a milder opinion does not show a repair; empty if it does. `usual` is from before the alert."""
         raised, now = self.opinion, opinion.condition
         assert raised and now
-        if not (then := raised.condition or usual):  # the first format of the store kept no condition
-            return "it was raised before the upgrade, with no baseline to compare with"
-        if self.basis not in (basis, None):
+        if not (then := raised.condition):  # the store's first format kept none
+            return "it was raised before the upgrade, which could not record how the machine then ran"
+        if self.basis != basis:
             return "the settings have changed since"
         if not alike(now.rpm, then.rpm):
             return f"it was raised {f'at {then.rpm:.0f} rpm' if then.rpm else 'with no measured speed'}"
