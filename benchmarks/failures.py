@@ -119,12 +119,10 @@ def single_samples(publisher: Publisher, until_s: float) -> int:
 
 def torrent(publisher: Publisher, until_s: float) -> int:
     """Packed samples, so that a publisher on the same machine can offer ten times what the daemon takes."""
-    payload, sent = (
-        encode_binary(Piece(np.concatenate([array for array, _ in blocks(12_000, False)[:32]]), 12_000)),
-        0,
-    )
+    signal, sent = np.concatenate([array for array, _ in blocks(12_000, False)[:640]]), 0
+    payloads = [encode_binary(Piece(part, 12_000)) for part in np.split(signal, 20)]
     while time.monotonic() < until_s:
-        publisher.publish("vibration/flood/b", payload)
+        publisher.publish("vibration/flood/b", payloads[sent % len(payloads)])
         sent += 1
         time.sleep(max(0.0, until_s - 40 + sent / 3500 - time.monotonic()))
     return sent

@@ -103,8 +103,9 @@ class Streams:
 
 
 def burst(sensor: int, time_s: float, seconds: int = 1) -> bytes:
+    """Each hour has other samples, since the same ones again would be a frozen buffer."""
     signal = blocks(25_600, sensor % 10 == 9)
-    texts = [text[1:-1] for _, text in signal[sensor % 500 :][: 25 * seconds]]
+    texts = [text[1:-1] for _, text in signal[(sensor + int(time_s // 3600)) % 500 :][: 25 * seconds]]
     fields = {"time": time_s, "rate": 25_600, "burst": str(time_s), "total": len(texts) * SAMPLES}
     return msgspec.json.encode({**fields, "samples": msgspec.Raw(b"[%b]" % b",".join(texts))})
 

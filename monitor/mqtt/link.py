@@ -33,7 +33,7 @@ from monitor.system.background import in_background
 FEW = 10  # messages; any broker sends at least this many before it waits for acknowledgements
 NAP_S = 0.005  # lets a trickle of messages gather, since waking for each costs more than reading it
 ANSWER_S = 10.0  # for the broker to accept our connection and subscriptions
-LONGEST_BACKOFF_S = 5.0
+FIRST_BACKOFF_S, LONGEST_BACKOFF_S = 0.1, 5.0  # between tries to connect; it doubles with each failure
 OUTAGE_S = 60.0  # a command waits this long for a broker that went away
 NOT_MQTT = "does not answer as an MQTT broker; check mqtt.url's port, mqtt:// or mqtts://, and mqtt.version"
 
@@ -70,10 +70,14 @@ class Link:
         self._client = self._make_client()  # now, so that a bad certificate file is an error of the config
         self._connecting: Future[Any] | None = None
         self._next_s = 0.0  # when to connect again; while connecting, when that began
-        self._accepted = self._ever_up = self._ever_received = self._after_outage = self._waits = False
-        self._reason = self._refusal = ""  # the broker's, and our sentence about it
+        self._waits = False  # in a `with` block
+        self._accepted = False  # the broker has accepted this connection
+        self._ever_up = self._ever_received = False
+        self._after_outage = False  # for the next message to carry
+        self._reason = ""  # the broker's, for refusing this connection
+        self._refusal = ""  # why we are ending this connection, as the end of a sentence about the broker
         self._read = self._read_before = 0  # messages in the last two runs of reading
-        self._backlog = 0
+        self._backlog = 0  # messages since we last found few waiting
 
     def __enter__(self) -> Self:
         self._waits = True
@@ -197,26 +201,15 @@ class Link:
     def _raise_failure(self) -> None:
         for topic, cause in self.outgoing.refusals:
             raise ConnectionError(f"the broker at {self.address} refuses a message on {topic}: {cause}")
-        if (
-            self.problem
-            and self.failures
-            and (not self._ever_up or time.monotonic() - self.since_s > OUTAGE_S)
-        ):
+        may_return = self._ever_up and time.monotonic() - self.since_s < OUTAGE_S
+        if self.problem and self.failures and not may_return:
             raise ConnectionError(self.problem)
 
     def _read_from(self, socket: BufferedSocket, timeout_s: float) -> bool:
         client = self._client
         self.flush()
         if socket.dry:
-            started_s = time.monotonic()
-            if 0 < self._read < FEW and timeout_s > NAP_S:
-                time.sleep(NAP_S)
-            with suppress(OSError, ValueError):  # it has just been closed
-                select.select([socket], [socket] if socket.unsent else [], [], timeout_s)
-            self.idle_s += time.monotonic() - started_s
-            if max(self._read, self._read_before) < FEW and not client.in_mid_packet:
-                self._backlog = 0
-            self._read, self._read_before = 0, self._read
+            self._await_data(socket, timeout_s)
         socket.allowance, socket.spent = READ_BYTES, False
         while not (client.loop_read() or socket.dry or socket.spent):
             pass
@@ -227,6 +220,18 @@ class Link:
         if self._refusal and self._socket:
             self._disconnect()
         return socket.dry
+
+    def _await_data(self, socket: BufferedSocket, timeout_s: float) -> None:
+        """This ends a run of reading. A backlog has ended once two runs in a row have found little."""
+        started_s = time.monotonic()
+        if 0 < self._read < FEW and timeout_s > NAP_S:
+            time.sleep(NAP_S)
+        with suppress(OSError, ValueError):  # it has just been closed
+            select.select([socket], [socket] if socket.unsent else [], [], timeout_s)
+        self.idle_s += time.monotonic() - started_s
+        if max(self._read, self._read_before) < FEW and not self._client.in_mid_packet:
+            self._backlog = 0
+        self._read, self._read_before = 0, self._read
 
     def _connect(self, timeout_s: float) -> bool:
         if not self._connecting:
@@ -317,7 +322,8 @@ class Link:
         self.held.clear()  # after a broker's restart, these ids could belong to new messages
         for message in self.inbox:
             message.id = 0
-        self.outgoing.interrupted()
+        silent = reason == "Keep alive timeout"
+        self.outgoing.interrupted(by_broker=not (refusal or silent))
         unanswered = self.subscriptions.interrupted(self.dropped is not None)
         refused_as = refused_as or ("" if refusal else HUNG_UP)
         if not accepted and (smaller := self._request.after_refusal(refused_as)):
@@ -327,7 +333,7 @@ class Link:
             what = refusal or NOT_MQTT
         elif flags.is_disconnect_packet_from_server:
             what = f"closed the connection: {explain(reason, why)}"
-        elif reason == "Keep alive timeout":
+        elif silent:
             what = "has stopped answering"
         elif unanswered:
             what = f"hung up on the subscription to {unanswered}; check its access rules"
@@ -338,8 +344,9 @@ class Link:
     def _fail(self, problem: str) -> None:
         now_s = time.monotonic()
         if not self.problem:
-            self.failures *= now_s - self.since_s < KEEPALIVE_S
+            if now_s - self.since_s >= KEEPALIVE_S:  # the connection had lasted
+                self.failures = 0
             self.since_s = now_s
-        self._next_s = now_s + min(LONGEST_BACKOFF_S, 0.1 * 2 ** min(self.failures, 9))
+        self._next_s = now_s + min(LONGEST_BACKOFF_S, FIRST_BACKOFF_S * 2 ** min(self.failures, 9))
         self.problem, self._request = problem, self._full_request
         self.failures += 1

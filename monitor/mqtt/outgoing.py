@@ -15,9 +15,7 @@ from monitor.mqtt.terms import Terms, explain
 
 HEADER_BYTES = 10  # the most that a PUBLISH without properties adds to its topic and payload
 HANG_UPS = 3  # on one message, before it is blamed
-FATAL_TOPICS = (
-    3  # once this many have ended connections, nothing more is sent, so that we can go on receiving
-)
+FATAL_TOPICS = 3  # once so many have ended connections, nothing more is sent, so that we can go on receiving
 
 
 @dataclass
@@ -71,10 +69,10 @@ class Outgoing:
         if (message := self._sent.pop(message_id, None)) and reason.is_failure:
             self.refusals.append((message.topic, explain(reason, properties)))
 
-    def interrupted(self) -> None:
-        """The connection has ended."""
+    def interrupted(self, by_broker: bool) -> None:
+        """The connection has ended. If we ended it ourselves, no message is to blame."""
         for message in reversed(self._sent.values()):
-            message.hang_ups += 1
+            message.hang_ups += by_broker
             if message.hang_ups >= HANG_UPS:
                 self._fatal[message.topic] = (
                     f"it hangs up on this message of {len(message.payload):,} bytes; "

@@ -11,11 +11,12 @@ The main thread owns this.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from math import inf
 
 import structlog
 
+from monitor.core.records import Change
 from monitor.domain.events import Notice
 from monitor.mqtt.client import KEEPALIVE_S
 from monitor.mqtt.link import Link
@@ -28,17 +29,18 @@ BACKLOG = 100  # messages in a row; the shortest default queue, that of Mosquitt
 COUNT_LAG_S = 75  # the count can be this late: it is updated every 10 s by default, and often each minute
 FAULT_S = 300  # for how long a loss fails /healthz, so that a check every few minutes can't miss it
 LOSS_SHOWN_S = 86_400  # and for how long it stays on the page, so that the next shift sees it
-RENEW_S = 600  # between new connections, unless the last one brought back a backlog
 SHOWN_S = 3600  # the same for lesser troubles
+SETTLED_S = 1  # a connection, or a spell of keeping up, counts once it has lasted this long
+RENEW_S = 600  # between new connections, unless the last one brought back a backlog
 
 log = structlog.get_logger()
 
 
 class BrokerWatch:
-    def __init__(self, link: Link, saved: Mapping[str, bytes], notice: Callable[[Notice], None]) -> None:
-        """`saved` holds what `changes` gave, so that drops during our downtime are seen too."""
+    def __init__(self, link: Link, count: int | None, notice: Callable[[Notice], None]) -> None:
+        """`count` is the last that `changes` gave, so that drops during our downtime are seen too."""
         self._link, self._notice = link, notice
-        self._count = self._saved_count = int(saved["dropped"]) if "dropped" in saved else None
+        self._count = self._saved_count = count
         self._unblamed = self._lost = 0  # dropped while we kept up, and while we were behind
         self._lost_at = self._refusal = ""
         self._behind_s = self._rose_s = self._lost_s = self._refused_s = self._asked_s = -inf
@@ -54,7 +56,7 @@ class BrokerWatch:
         lasted_s, flapping = now_s - link.since_s, link.failures > FLAPPING
         if link.problem:
             return link.problem if lasted_s > ALERT_S or flapping else None
-        return "" if lasted_s > (KEEPALIVE_S if flapping else 1) else None
+        return "" if lasted_s > (KEEPALIVE_S if flapping else SETTLED_S) else None
 
     def tick(self, now_s: float, strained: bool) -> None:
         """`strained` says that messages come faster than we take them, or that we take none for now."""
@@ -69,7 +71,8 @@ class BrokerWatch:
         if link.dropped is not None and link.dropped != self._count:
             self._note_count(link.dropped, now_s)
         may_renew = link.redelivered >= BACKLOG or now_s - self._renewed_s > RENEW_S
-        if self._lost_s > self._renewed_s and may_renew and now_s - self._behind_s > 1 and not link.held:
+        caught_up = now_s - self._behind_s > SETTLED_S and not link.held
+        if self._lost_s > self._renewed_s and may_renew and caught_up:
             self._repeated, link.redelivered = self._repeated + link.redelivered, 0
             self._renewed_s = now_s
             link.renew()
@@ -95,7 +98,7 @@ class BrokerWatch:
             found.append(self._refusal)
         return found
 
-    def changes(self) -> list[tuple[str, str, bytes]]:
+    def changes(self) -> list[Change]:
         count, before, self._saved_count = self._count, self._saved_count, self._count
         return [("gateway", "dropped", b"%d" % count)] if count is not None and count != before else []
 

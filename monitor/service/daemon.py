@@ -9,12 +9,15 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from typing import Annotated, Any
 
 import msgspec
 import structlog
 
 from models.base.errors import InputError
 from monitor.config.schema import Config, PerSensor
+from monitor.core.clock import EARLIEST_NS
+from monitor.core.records import Records
 from monitor.domain.clock import Now
 from monitor.domain.events import Notice
 from monitor.domain.incoming import Incoming
@@ -34,6 +37,11 @@ from monitor.system import systemd
 COMMIT_S = 0.4
 BACKLOG_COMMIT_S = 1.2  # a commit costs the same for each sensor, however little of it has been read
 TICK_S = 0.1
+BUSY_WAIT_S, IDLE_WAIT_S = 0.01, 0.25  # for messages, while other threads work for us, and with nothing due
+BEHIND_S = 1.0  # with messages waiting for longer, a sensor's silence may be our own delay
+CAUGHT_UP_S = 0.5  # and it means something again once we have kept up for this long
+WATCHED_PER_S = 500  # sensors; a large fleet is checked for silence less often than once a second
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]  # which leaves an inbox file's name room to grow
 RELOADABLE = {"sensors", "max_sensors", *PerSensor.model_fields}
 
 log = structlog.get_logger()
@@ -55,21 +63,17 @@ class Daemon:
         gateway = config.mqtt.client_id or self._store.client_id
         presence = config.notify.mqtt_topic and topic_of(config.notify.mqtt_topic, "gateway", gateway)
         self._link = link = Link(config.mqtt, session=gateway, presence=presence)
-        filters = self._store.load()["gateway"].get("filters", b"[]")
-        link.subscriptions.stale = msgspec.json.decode(filters, type=set[str])
-        self._pipeline = Pipeline(config, self._classifiers, self._store.load(), clock())
-        self._take_up_config()
         self._dispatch = Dispatch(
-            config,
-            self._store,
-            self.status,
-            gateway,
-            partial(link.publish, retain=True),
+            config, self._store, self.status, gateway, partial(link.publish, retain=True)
         )
-        saved, notice = self._store.load()["gateway"], self._dispatch.notice
-        self._broker = BrokerWatch(link, saved, notice)
+        saved, notice = self._store.load(), self._dispatch.notice
+        link.subscriptions.stale = set(self._read_record(saved, "filters", list[str]) or ())
+        self._pipeline = Pipeline(config, self._classifiers, saved, clock())
+        self._take_up_config()
+        self._broker = BrokerWatch(link, self._read_record(saved, "dropped", Count), notice)
+        position = self._read_record(saved, "inbox", Count) or 0
         self._reception = Reception(
-            link, config, saved, self._receive, lambda: self._pipeline.fleet.lose_messages(), notice
+            link, config, position, self._receive, lambda: self._pipeline.fleet.lose_messages(), notice
         )
         self._reception.unheard = self._pipeline.fleet.topics()
         self._now = clock()
@@ -83,12 +87,13 @@ class Daemon:
         reception, pipeline = self._reception, self._pipeline
         while not self.stopping:
             busy = pipeline.batcher.busy or self._dispatch.busy
-            reception.turn(0.01 if busy else TICK_S if pipeline.fleet.waiting or pipeline.dirty else 0.25)
+            due = pipeline.fleet.waiting or pipeline.dirty
+            reception.turn(BUSY_WAIT_S if busy else TICK_S if due else IDLE_WAIT_S)
             self._now = now = clock()
             if now.steady_s - self._ticked_s >= TICK_S:
                 self._tick()
             # In a rush, work must not pile up into one long pause.
-            (pipeline.drain if reception.rushed else pipeline.pump)(now)
+            (pipeline.drain if reception.rush.on else pipeline.pump)(now)
             commit_s = COMMIT_S if now.steady_s - reception.caught_up_s < COMMIT_S else BACKLOG_COMMIT_S
             if now.steady_s - self._committed_s >= commit_s or reception.needs_commit:
                 self._commit()
@@ -104,27 +109,37 @@ class Daemon:
         self._store.close()
         log.info("stopped")
 
+    def _read_record(self, saved: Records, key: str, kind: Any) -> Any:
+        """None if it is missing or can't be read. We can do without each of these, so it begins afresh."""
+        if (value := saved.get("gateway", {}).get(key)) is None:
+            return None
+        try:
+            return msgspec.json.decode(value, type=kind)
+        except (msgspec.DecodeError, ValueError, TypeError) as error:
+            self._dispatch.notice(Notice("bad_record", key, f"its gateway record can't be read ({error})"))
+            self._store.commit([("gateway", key, None)], durable=False)
+            return None
+
     def _receive(self, message: Incoming, lost: bool) -> bool:
-        arrived = Now(clock().steady_s, message.arrived_ns)  # which is earlier if it waited in the inbox
+        arrived = clock()
+        if EARLIEST_NS <= message.arrived_ns <= arrived.unix_ns:  # or else our clock has been changed since
+            arrived = Now(arrived.steady_s, message.arrived_ns)  # it may have waited in the inbox
         try:
             return self._pipeline.feed(
                 message.topic, message.payload, arrived, message.redelivered, lost, message.retain
             )
         except Exception as error:  # it would end the loop, and the message would come again
-            self._own_fault(message.topic, error)
-        return True
-
-    def _own_fault(self, subject: str, error: Exception) -> None:
-        self._dispatch.notice(
-            Notice("internal_error", subject, "".join(traceback.format_exception(error, limit=-5)))
-        )
+            detail = "".join(traceback.format_exception(error, limit=-5))
+            self._dispatch.notice(Notice("internal_error", message.topic, detail))
+            return True
 
     def _tick(self) -> None:
         now, link, reception, fleet = self._now, self._link, self._reception, self._pipeline.fleet
         self._ticked_s = now.steady_s
-        if link.problem or (now.steady_s - reception.caught_up_s > 1 and not reception.governor.shedding):
+        backlog = now.steady_s - reception.caught_up_s > BEHIND_S and not reception.governor.shedding
+        if link.problem or backlog:
             self._behind_s = now.steady_s
-        self._listening = now.steady_s - self._behind_s > 0.5
+        self._listening = now.steady_s - self._behind_s > CAUGHT_UP_S
         self._pipeline.tick(now, self._listening)
         for topic, payload in fleet.intake.outgoing():
             link.publish(topic, payload, qos=0)
@@ -143,7 +158,7 @@ class Daemon:
     def _commit(self, whole: bool = False) -> None:
         now, pipeline = self._now, self._pipeline
         self._committed_s = now.steady_s
-        if now.steady_s - self._watched_s >= max(1, len(pipeline.fleet) / 500):
+        if now.steady_s - self._watched_s >= max(1, len(pipeline.fleet) / WATCHED_PER_S):
             self._watched_s, since_s = now.steady_s, max(self._link.since_s, self._configured_s)
             pipeline.watch(now, listened_s=self._listening * (now.steady_s - since_s))
         done: list[Future[None]] = []
@@ -214,13 +229,8 @@ class Daemon:
             *self._pipeline.fleet.troubles(self._now),
         ]
         status.counts["messages", ""] = reception.messages
-        status.lags = dict(
-            zip(
-                [*LAG_BOUNDS_S.tolist(), float("inf")],
-                self._pipeline.batcher.lags.cumsum().tolist(),
-                strict=True,
-            )
-        )
+        lags = self._pipeline.batcher.lags.cumsum().tolist()
+        status.lags = dict(zip([*LAG_BOUNDS_S.tolist(), float("inf")], lags, strict=True))
         status.gauges = {
             "config_ok": status.gauges.get("config_ok", 1),
             "subscribed": not self._link.problem,

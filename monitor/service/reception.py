@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterable, Mapping
 from math import inf
 
 from monitor.config.schema import Config
+from monitor.core.records import Change
+from monitor.domain.clock import SECOND_NS
 from monitor.domain.events import Notice, Rejection
 from monitor.domain.incoming import Incoming
 from monitor.domain.names import SensorId
@@ -27,7 +29,7 @@ RUSH_S = 0.05  # a rush is FEW messages within this time, or fewer that add up t
 RUSH_BYTES = 4_000_000  # also the most that is read before any of it is stored or judged
 LULL_S = 0.5  # ends a rush
 LONGEST_RUSH_S = 10.0  # after that, judging gets its turn however fast messages come
-TAKE_S = 0.02  # of reading, between looks at everything else
+READ_S = 0.02  # of reading, between looks at everything else
 SLICE_BYTES = 1 << 18  # of the inbox are handed on between looks at the broker
 UNSTORED_S = 0.1  # the longest that a few messages wait for more to be stored with
 UNSYNCED_S = 1.0  # of streams in the inbox may be lost to a power cut
@@ -38,47 +40,78 @@ LATE_S = 10.0  # a longer wait in the inbox is shown
 SHOWN_S = 3600.0  # for how long damage to the inbox is shown
 
 
+class Rush:
+    """Tells many sensors waking together from the *steady* topics of continuous streams."""
+
+    def __init__(self) -> None:
+        self._steady: set[str] = set()
+        self._steady_lately: set[str] = set()  # which take the place of those after STEADY_S
+        self._arrivals: deque[tuple[float, int]] = deque(maxlen=FEW)  # times and sizes, on other topics
+        self._began_s = self._seen_s = self._forgot_s = -inf
+
+    @property
+    def on(self) -> bool:
+        """Whether the broker's queue is filling so fast that nothing else may take long."""
+        return time.monotonic() - self._seen_s < LULL_S
+
+    @property
+    def before_judging(self) -> bool:
+        """Whether judging must wait for as long as the broker has more."""
+        return self.on and time.monotonic() - self._began_s < LONGEST_RUSH_S
+
+    def is_steady(self, topic: str) -> bool:
+        return topic in self._steady
+
+    def note_steady(self, topic: str) -> None:
+        if len(self._steady_lately) < MAX_STEADY:
+            self._steady.add(topic)
+            self._steady_lately.add(topic)
+
+    def forget_old_topics(self) -> None:
+        if (now_s := time.monotonic()) - self._forgot_s > STEADY_S:
+            self._steady, self._steady_lately, self._forgot_s = self._steady_lately, set(), now_s
+
+    def count(self, messages: Iterable[Incoming]) -> bool:
+        """Take in what has just arrived. Returns whether any of it could be part of a rush."""
+        now_s = time.monotonic()
+        new = [(now_s, len(each.payload)) for each in messages if each.topic not in self._steady]
+        self._arrivals += new
+        sizes = [size for arrived_s, size in self._arrivals if now_s - arrived_s < RUSH_S]
+        if new and (len(sizes) == FEW or (len(sizes) > 1 and sum(sizes) >= RUSH_BYTES)):
+            self._began_s, self._seen_s = self._began_s if self.on else now_s, now_s
+        return bool(new)
+
+
 class Reception:
     def __init__(
         self,
         link: Link,
         config: Config,
-        saved: Mapping[str, bytes],
+        position: int,
         judge: Callable[[Incoming, bool], bool],
         lose_messages: Callable[[], None],
         notice: Callable[[Notice], None],
     ) -> None:
         """`judge` is also told whether messages on that topic were lost, and never raises. It returns whether
-        its message can be acknowledged before the next commit. `saved` holds what `changes` gave.
+        its message can be acknowledged before the next commit. `position` is the last that `changes` gave.
         """
-        self.governor = Governor()
+        self.governor, self.rush = Governor(), Rush()
+        self.inbox = Inbox(config.state_dir, config.storage.inbox_mb * 1e6, position, self._damaged)
         self.messages = 0  # handed on or shed
         self.caught_up_s = 0.0  # when there last was nothing to read or to hand on
         self.unheard: set[str] = set()  # known topics with no message since we started
         self._link, self._judge, self._lose_messages, self._notice = link, judge, lose_messages, notice
-        self._saved_position = int(saved.get("inbox", 0))
-        self.inbox = Inbox(
-            config.state_dir, config.storage.inbox_mb * 1e6, self._saved_position, self._damaged
-        )
+        self._saved_position = position
         self._shed: set[str] = set()  # topics whose last message was shed
-        self._steady: set[str] = set()
-        self._steady_lately: set[str] = set()  # which take the place of those after STEADY_S
-        self._unsteady: deque[tuple[float, int]] = deque(maxlen=FEW)  # the latest arrivals' times and sizes
-        self._dry = True
-        self._rush_began_s = self._rush_seen_s = self._refused_s = self._damaged_s = -inf
-        self._stored_s = self._synced_s = self._next_take_s = self._forgot_s = -inf
+        self._dry = True  # the last read took all that had arrived
+        self._stored_s = self._synced_s = self._next_read_s = self._refused_s = self._damaged_s = -inf
         self._refusal = self._damage = ""
         self._late_s = 0.0  # how long the last message from the inbox had waited
 
     @property
-    def rushed(self) -> bool:
-        """Whether the broker's queue is filling so fast that nothing else may take long."""
-        return time.monotonic() - self._rush_seen_s < LULL_S
-
-    @property
     def strained(self) -> bool:
         """Whether the broker's queue may be filling."""
-        return self.rushed or bool(self.inbox.waiting_bytes and (self._refusal or self.governor.shedding))
+        return self.rush.on or (self.inbox.waiting_bytes > 0 and self._inbox_closed)
 
     @property
     def needs_commit(self) -> bool:
@@ -102,21 +135,21 @@ class Reception:
 
     def turn(self, timeout_s: float) -> None:
         """Read and hand on a little. With nothing to hand on, wait that long for messages."""
-        link, inbox, now_s = self._link, self.inbox, time.monotonic()
-        if self._refusal and not inbox.waiting_bytes and now_s - self._refused_s > RETRY_S:
-            self._refusal = ""
-        if self._refusal or self.governor.shedding:
+        link, inbox, rush = self._link, self.inbox, self.rush
+        if not inbox.waiting_bytes:
+            if time.monotonic() - self._refused_s > RETRY_S:
+                self._refusal = ""
+            unsteady = self._read(0 if link.inbox else timeout_s)
+            while unsteady and not (self._dry or rush.on or self._unstored_bytes >= RUSH_BYTES):
+                self._read(0)  # to see whether a rush follows, before time goes on judging
+        if self._inbox_closed:
             if inbox.waiting_bytes:
                 link.keep_alive()
-            else:
-                self._dry = link.poll(0 if link.inbox else timeout_s)
-        elif not inbox.waiting_bytes:
-            self._take(0 if link.inbox else timeout_s)
-        elif now_s >= self._next_take_s:
-            behind = self._take(0)
-            ended_s = time.monotonic()
-            if not (self.rushed and ended_s - self._rush_began_s < LONGEST_RUSH_S):
-                self._next_take_s = ended_s + (ended_s - now_s)  # judging gets as long as reading took
+        elif (inbox.waiting_bytes or rush.on) and (started_s := time.monotonic()) >= self._next_read_s:
+            behind = self._read_into_inbox()
+            if not rush.before_judging:
+                ended_s = time.monotonic()
+                self._next_read_s = ended_s + (ended_s - started_s)  # judging gets as long as reading took
             elif behind:
                 return
         if inbox.waiting_bytes:
@@ -133,18 +166,15 @@ class Reception:
         self.governor.review(period_s, self._link.idle_s, signal_s)
         self._link.idle_s = 0.0
         for topic in streams:
-            self._note_steady(topic)
-        if (now_s := time.monotonic()) - self._forgot_s > STEADY_S:
-            self._steady, self._steady_lately, self._forgot_s = self._steady_lately, set(), now_s
+            self.rush.note_steady(topic)
+        self.rush.forget_old_topics()
 
-    def changes(self) -> list[tuple[str, str, bytes]]:
+    def changes(self) -> list[Change]:
         """To commit durably, along with the results of all that has been handed on."""
-        position, before, self._saved_position = (
-            self.inbox.position,
-            self._saved_position,
-            self.inbox.position,
-        )
-        return [("gateway", "inbox", b"%d" % position)] if position != before else []
+        if self.inbox.position == self._saved_position:
+            return []
+        self._saved_position = self.inbox.position
+        return [("gateway", "inbox", b"%d" % self._saved_position)]
 
     def committed(self) -> None:
         """Call this even if the disk refused: the results wait in memory, and we need the room."""
@@ -157,55 +187,39 @@ class Reception:
             self._store()
         self.inbox.close()
 
-    def _take(self, timeout_s: float) -> bool:
-        """Read while the broker seems to have more for the inbox. Returns whether it still does."""
-        link, until_s = self._link, inf
-        size = sum(len(message.payload) for message in link.inbox)
-        unsteady = False
+    @property
+    def _inbox_closed(self) -> bool:
+        return bool(self._refusal) or self.governor.shedding
+
+    @property
+    def _unstored_bytes(self) -> int:
+        return sum(len(message.payload) for message in self._link.inbox)
+
+    def _read(self, timeout_s: float) -> bool:
+        """Returns whether any of the new messages could be part of a rush."""
+        known = len(self._link.inbox)
+        self._dry = self._link.poll(timeout_s)
+        return self.rush.count(self._link.inbox[known:])
+
+    def _read_into_inbox(self) -> bool:
+        """Read and store for a moment. Returns whether the broker seems to have more."""
+        link, until_s = self._link, time.monotonic() + READ_S
+        self._read(0)
         while True:
-            known = len(link.inbox)
-            self._dry = link.poll(timeout_s)
-            now_s, timeout_s = time.monotonic(), 0
-            until_s = min(until_s, now_s + TAKE_S)
-            for message in link.inbox[known:]:
-                size += len(message.payload)
-                if message.topic not in self._steady:
-                    unsteady = True
-                    self._note_unsteady(now_s, len(message.payload))
-            full = size >= RUSH_BYTES
-            if not (self.inbox.waiting_bytes or now_s == self._rush_seen_s or (full and self.rushed)):
-                if self._dry or full or not unsteady:
-                    return False
-                continue  # to see whether a rush follows, before time goes on judging
-            if not (self._dry or full or len(link.inbox) >= FEW or now_s > until_s):
-                continue
-            many = full or len(link.inbox) >= FEW
-            if many or (link.inbox and now_s - self._stored_s > UNSTORED_S):
-                if not self._store():
-                    return False
-                size = 0
+            many = len(link.inbox) >= FEW or self._unstored_bytes >= RUSH_BYTES
+            overdue = link.inbox and time.monotonic() - self._stored_s > UNSTORED_S
+            if (many or overdue) and not self._store():
+                return False
             if self._dry and not many:
                 return False
-            if now_s > until_s or link.held:
+            if time.monotonic() > until_s or link.held:  # held acknowledgements need a commit first
                 return True
-            timeout_s = NAP_S  # the broker sends more as soon as it has our acknowledgements
-
-    def _note_unsteady(self, now_s: float, size: int) -> None:
-        self._unsteady.append((now_s, size))
-        sizes = [size for arrived_s, size in self._unsteady if now_s - arrived_s < RUSH_S]
-        if len(sizes) == FEW or (len(sizes) > 1 and sum(sizes) >= RUSH_BYTES):
-            if now_s - self._rush_seen_s >= LULL_S:
-                self._rush_began_s = now_s
-            self._rush_seen_s = now_s
-
-    def _note_steady(self, topic: str) -> None:
-        if len(self._steady_lately) < MAX_STEADY:
-            self._steady.add(topic)
-            self._steady_lately.add(topic)
+            self._read(NAP_S)  # the broker sends more as soon as it has our acknowledgements
 
     def _store(self) -> bool:
         link, now_s = self._link, time.monotonic()
-        durable = now_s - self._synced_s > UNSYNCED_S or any(m.topic not in self._steady for m in link.inbox)
+        only_streams = all(self.rush.is_steady(message.topic) for message in link.inbox)
+        durable = not only_streams or now_s - self._synced_s > UNSYNCED_S
         try:
             self.inbox.add(link.inbox, durable)
         except InboxFull:
@@ -228,14 +242,15 @@ class Reception:
     def _damaged(self, notice: Notice) -> None:
         self._damage, self._damaged_s = f"{notice.subject}: {notice.detail}", time.monotonic()
         self._notice(notice)
+        self._lose_messages()
 
     def _hand_on_stored(self) -> None:
-        inbox, rushed = self.inbox, self.rushed
+        inbox, rushed = self.inbox, self.rush.on
         end = inbox.position + SLICE_BYTES
         while inbox.position < end and (message := inbox.read()):
-            self._late_s = (time.time_ns() - message.arrived_ns) / 1e9
+            self._late_s = (time.time_ns() - message.arrived_ns) / SECOND_NS
             self._hand_on(message, inbox.from_earlier_run)
-            if rushed and message.topic not in self._steady:
+            if rushed and not self.rush.is_steady(message.topic):
                 break  # one burst takes long enough
 
     def _hand_on(self, message: Incoming, from_earlier_run: bool = False) -> bool:
@@ -255,6 +270,6 @@ class Reception:
             self.unheard.remove(topic)
             lost |= not message.qos  # brokers don't queue QoS 0, so our downtime left a gap
         safe = self._judge(message, lost)
-        if safe and topic not in self._steady_lately:  # it continues a stream, or holds no signal
-            self._note_steady(topic)
+        if safe:  # it continues a stream, or holds no signal
+            self.rush.note_steady(topic)
         return safe

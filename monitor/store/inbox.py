@@ -48,6 +48,7 @@ class Inbox:
     def __init__(
         self, folder: Path, most_bytes: float, judged: int, notice: Callable[[Notice], None]
     ) -> None:
+        """`judged` is the position that was committed last, or 0 if none is known."""
         self._folder, self._most_bytes, self._notice = folder, most_bytes, notice
         self._files: deque[_File] = deque()
         for path in sorted(folder.glob("inbox-*")):
@@ -55,9 +56,11 @@ class Inbox:
                 if int(name["format"]) > FORMAT:
                     raise InputError(f"state_dir: {path} was written by a later bearingwatch; upgrade again")
                 start = int(name["start"], 16)
+                if self._files:  # a failed write that could not be undone leaves a file too long
+                    self._files[-1].end = min(self._files[-1].end, start)
                 self._files.append(_File(path, start, start + path.stat().st_size))
         self.end = max([judged, *(file.end for file in self._files)])
-        self.position = max(judged, self._files[0].start) if self._files else judged  # of the next to read
+        self.position = judged or (self._files[0].start if self._files else 0)  # of the next to read
         self._opened_at = self.end
         self._writer: int | None = None  # the descriptor of the last file, while it takes more
         self._reader: Iterator[Incoming] = iter(())
@@ -134,7 +137,10 @@ class Inbox:
         return os.open(path, os.O_WRONLY)
 
     def _read_file(self, file: _File) -> Iterator[Incoming]:
-        self.position = max(self.position, file.start)
+        if self.position < file.start:
+            detail = f"the {file.start - self.position:,} bytes of messages before it are missing"
+            self._notice(Notice("inbox_damaged", file.path.name, detail))
+            self.position = file.start
         try:
             with file.path.open("rb") as stream:
                 stream.seek(self.position - file.start)
@@ -151,7 +157,7 @@ class Inbox:
                     else:
                         self._notice(Notice("inbox_damaged", file.path.name, "a message in it is damaged"))
             cause = "it ends in the middle of a message, which the broker repeats if a crash cut it short"
-        except (OSError, ValueError, struct.error) as error:
+        except (OSError, ValueError, struct.error, msgspec.DecodeError) as error:
             cause = str(error)
         if self.position < file.end:
             detail = f"its last {file.end - self.position:,} bytes can't be read: {cause}"
