@@ -174,6 +174,7 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, f
                 windows, grew_s = stored, time.monotonic()
         rows = influx.query("SELECT sum(windows) FROM bearing_prediction GROUP BY *")
         assert {row["sum"] for row in rows} == {BURST_WINDOWS}  # so each was judged whole
+        assert (daemon.metric("sensors"), daemon.metric('sensors{state="sensor_fault"}')) == (len(rows), 0)
         dropped = daemon.metric('problems_total{reason="broker_dropped"}')
         assert daemon.ready() == (not dropped)
         return len(rows), dropped, grew_s - started_s, memory_mb(daemon)
