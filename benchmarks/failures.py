@@ -131,6 +131,7 @@ def torrent(publisher: Publisher, until_s: float) -> int:
 def waking(seconds: str = "2") -> None:
     """Sensors, each on its own connection, send three bursts within `seconds` to a default Mosquitto."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAKING, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    broken = []
     for version in "5", "3.1.1":
         for trial, spread_s, kill, whole in (
             (f"within {seconds} s", float(seconds), "", True),
@@ -144,7 +145,9 @@ def waking(seconds: str = "2") -> None:
                 f"{dropped:,.0f} shown as dropped; peak {peak_mb:.0f} MB",
                 flush=True,
             )
-            assert judged == 3 * WAKING if whole else judged + dropped >= 3 * WAKING
+            if judged + (0 if whole else dropped) < 3 * WAKING:
+                broken.append((version, trial))
+    assert not broken, broken
 
 
 def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, float]:

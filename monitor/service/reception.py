@@ -204,8 +204,11 @@ class Reception:
     def _read_into_inbox(self) -> bool:
         """Read and store for a moment. Returns whether the broker seems to have more."""
         link, until_s = self._link, time.monotonic() + READ_S
-        self._read(0)
+        timeout_s = 0.0
         while True:
+            self._read(timeout_s)
+            while not (self._dry or self._unstored_bytes >= RUSH_BYTES or time.monotonic() > until_s):
+                self._read(0)  # most of the time goes on flushing to the disk, so few large batches are best
             many = len(link.inbox) >= FEW or self._unstored_bytes >= RUSH_BYTES
             overdue = link.inbox and time.monotonic() - self._stored_s > UNSTORED_S
             if (many or overdue) and not self._store():
@@ -214,7 +217,7 @@ class Reception:
                 return False
             if time.monotonic() > until_s or link.held:  # held acknowledgements need a commit first
                 return True
-            self._read(NAP_S)  # the broker sends more as soon as it has our acknowledgements
+            timeout_s = NAP_S  # the broker sends more as soon as it has our acknowledgements
 
     def _store(self) -> bool:
         link, now_s = self._link, time.monotonic()

@@ -14,7 +14,7 @@ from monitor.service.reception import Reception
 from monitor.store.inbox import Inbox
 from tests.monitor.mqtt.test_link import publish
 
-PAYLOADS = [b"%05d" % number * 1000 for number in range(300)]
+PAYLOADS = [b"%05d" % number * 2000 for number in range(300)]
 
 
 @pytest.fixture
@@ -63,10 +63,10 @@ def test_a_streams_backlog_never_reaches_the_disk(receive):
 
 
 def test_a_full_inbox_is_shown_and_leaves_the_rest_at_the_broker(receive, monkeypatch):
-    monkeypatch.setattr("monitor.mqtt.link.READ_BYTES", 1)  # so that no batch is larger than the inbox
+    monkeypatch.setattr("monitor.service.reception.RUSH_BYTES", 1)  # so that each batch fits the inbox
     monkeypatch.setattr("monitor.service.reception.SLICE_BYTES", 1)
-    seen = receive(inbox_mb=0.6)
-    assert 0 < seen.most_bytes <= 600_000
+    seen = receive(inbox_mb=2)
+    assert 0 < seen.most_bytes <= 2e6
     assert {notice.reason for notice in seen.notices} == {"inbox_full"}
     assert any("raise storage.inbox_mb" in each for each in seen.troubles)
 
