@@ -4,6 +4,7 @@ python benchmarks/failures.py [kills] [floods] [waking[=SECONDS]] [soak=SENSORS]
 """
 
 import random
+import re
 import resource
 import sys
 import threading
@@ -16,6 +17,7 @@ from load import Publisher, Streams, await_windows, blocks, memory_mb, plant, st
 
 from monitor.decode.native import encode_binary
 from monitor.domain.signal import Piece
+from tests.servers import get
 
 KILLS = 50
 SOAK_S = 1800
@@ -142,7 +144,7 @@ def waking(seconds: str = "2") -> None:
             judged, dropped, took_s, peak_mb = wake(version, spread_s, kill)
             print(
                 f"MQTT {version}, {trial}: {judged:,} bursts judged in {took_s:.0f} s; "
-                f"{dropped:,.0f} shown as dropped; peak {peak_mb:.0f} MB",
+                f"{dropped:,} shown as dropped; peak {peak_mb:.0f} MB",
                 flush=True,
             )
             if judged + (0 if whole else dropped) < 3 * WAKING:
@@ -150,7 +152,7 @@ def waking(seconds: str = "2") -> None:
     assert not broken, broken
 
 
-def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, float]:
+def wake(version: str, spread_s: float, kill: str) -> tuple[int, int, float, float]:
     with plant(queued=None, version=version) as (broker, influx, daemon):
         daemon.start()
         publishers = [Publisher(broker.port) for _ in range(WAKING)]
@@ -178,7 +180,9 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, f
         rows = influx.query("SELECT sum(windows) FROM bearing_prediction GROUP BY *")
         assert {row["sum"] for row in rows} == {BURST_WINDOWS}  # so each was judged whole
         assert (daemon.metric("sensors"), daemon.metric('sensors{state="sensor_fault"}')) == (len(rows), 0)
-        dropped = daemon.metric('problems_total{reason="broker_dropped"}')
+        shown = re.search(r"dropped ([\d,]+) messages while we were behind", get(daemon.url)[1])
+        dropped = int(shown[1].replace(",", "")) if shown else 0
+        assert bool(dropped) == ("being dropped" in broker.log.read_text())
         assert daemon.ready() == (not dropped)
         return len(rows), dropped, grew_s - started_s, memory_mb(daemon)
 

@@ -13,7 +13,9 @@ The main thread owns this.
 import time
 from collections.abc import Callable
 from math import inf
+from typing import Annotated
 
+import msgspec
 import structlog
 
 from monitor.core.records import Change
@@ -36,16 +38,24 @@ RENEW_S = 600  # between new connections, unless the last one brought back a bac
 log = structlog.get_logger()
 
 
+class DropRecord(msgspec.Struct):
+    """Stored, so that a restart hides neither an earlier loss nor what is dropped during it."""
+
+    count: int | None = None  # the broker's own
+    lost: int = 0  # of that, while we were behind
+    repeated: int = 0  # messages that came again after those were dropped
+    lost_unix_s: Annotated[int, msgspec.Meta(ge=0, lt=1 << 34)] = 0  # the latest, at a printable date
+
+
 class BrokerWatch:
-    def __init__(self, link: Link, count: int | None, notice: Callable[[Notice], None]) -> None:
-        """`count` is the last that `changes` gave, so that drops during our downtime are seen too."""
+    def __init__(self, link: Link, saved: DropRecord, notice: Callable[[Notice], None]) -> None:
         self._link, self._notice = link, notice
-        self._count = self._saved_count = count
-        self._unblamed = self._lost = 0  # dropped while we kept up, and while we were behind
-        self._lost_at = self._refusal = ""
-        self._behind_s = self._rose_s = self._lost_s = self._refused_s = self._asked_s = -inf
-        self._repeated = 0  # messages that came again after those were dropped
-        self._renewed_s = -inf
+        self._drops, self._saved = saved, msgspec.json.encode(saved)
+        self._lost_s = time.monotonic() - max(0, time.time() - saved.lost_unix_s) if saved.lost else -inf
+        self._renewed_s = self._lost_s  # our first connection is a new one too
+        self._unblamed = 0  # dropped while we kept up
+        self._refusal = ""
+        self._behind_s = self._rose_s = self._refused_s = self._asked_s = -inf
         self._logged: list[str] | None = None
         self._logged_s = -inf
 
@@ -68,13 +78,13 @@ class BrokerWatch:
             link.ask_for_drops()
         if strained or link.longest_backlog >= BACKLOG:
             self._behind_s, link.longest_backlog = now_s, 0
-        if link.dropped is not None and link.dropped != self._count:
+        if link.dropped is not None and link.dropped != self._drops.count:
             self._note_count(link.dropped, now_s)
         may_renew = link.redelivered >= BACKLOG or now_s - self._renewed_s > RENEW_S
         caught_up = now_s - self._behind_s > SETTLED_S and not link.held
         if self._lost_s > self._renewed_s and may_renew and caught_up:
-            self._repeated, link.redelivered = self._repeated + link.redelivered, 0
-            self._renewed_s = now_s
+            self._drops.repeated += link.redelivered
+            link.redelivered, self._renewed_s = 0, now_s
             link.renew()
         for topic, cause in link.outgoing.refusals:
             self._refusal, self._refused_s = f"the broker refused a message on {topic}: {cause}", now_s
@@ -99,27 +109,30 @@ class BrokerWatch:
         return found
 
     def changes(self) -> list[Change]:
-        count, before, self._saved_count = self._count, self._saved_count, self._count
-        return [("gateway", "dropped", b"%d" % count)] if count is not None and count != before else []
+        record, before = msgspec.json.encode(self._drops), self._saved
+        self._saved = record
+        return [("gateway", "dropped", record)] if record != before else []
 
     @property
     def _loss(self) -> str:
-        repeated = self._repeated + self._link.redelivered
+        drops = self._drops
+        when = time.strftime("%a %H:%M", time.localtime(drops.lost_unix_s))
         return (
-            f"the broker dropped {self._lost:,} messages while we were behind or away, the last by "
-            f"{self._lost_at}, and has repeated {repeated:,}; raise its max_queued_messages"
+            f"the broker dropped {drops.lost:,} messages while we were behind or away, the last by {when}, "
+            f"and has repeated {drops.repeated + self._link.redelivered:,}; raise its max_queued_messages"
         )
 
     def _note_count(self, count: int, now_s: float) -> None:
-        before, self._count = self._count, count
+        drops = self._drops
+        before, drops.count = drops.count, count
         if before is None or not (rise := count - before if count > before else count):  # it may start anew
             return
         self._notice(Notice("broker_dropped", self._link.address, f"it dropped {rise:,} messages", rise))
         if now_s - self._behind_s < COUNT_LAG_S:
             if now_s - self._lost_s >= LOSS_SHOWN_S:
-                self._lost = self._repeated = self._link.redelivered = 0
-            self._lost += rise
-            self._lost_s, self._lost_at = now_s, time.strftime("%a %H:%M")
+                drops.lost = drops.repeated = self._link.redelivered = 0
+            drops.lost += rise
+            self._lost_s, drops.lost_unix_s = now_s, int(time.time())
         else:
             self._unblamed = rise + self._unblamed * (now_s - self._rose_s < SHOWN_S)
             self._rose_s = now_s

@@ -23,7 +23,7 @@ from monitor.domain.events import Notice
 from monitor.domain.incoming import Incoming
 from monitor.mqtt.link import Link
 from monitor.service.batching import LAG_BOUNDS_S, load_classifiers
-from monitor.service.broker_watch import BrokerWatch
+from monitor.service.broker_watch import BrokerWatch, DropRecord
 from monitor.service.dispatch import Dispatch
 from monitor.service.overload import PERIOD_S
 from monitor.service.pipeline import Pipeline
@@ -41,7 +41,7 @@ BUSY_WAIT_S, IDLE_WAIT_S = 0.01, 0.25  # for messages, while other threads work 
 BEHIND_S = 1.0  # with messages waiting for longer, a sensor's silence may be our own delay
 CAUGHT_UP_S = 0.5  # and it means something again once we have kept up for this long
 WATCHED_PER_S = 500  # sensors; a large fleet is checked for silence less often than once a second
-Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]  # which leaves an inbox file's name room to grow
+Position = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]  # which leaves an inbox file's name room to grow
 RELOADABLE = {"sensors", "max_sensors", *PerSensor.model_fields}
 
 log = structlog.get_logger()
@@ -70,8 +70,10 @@ class Daemon:
         link.subscriptions.stale = set(self._read_record(saved, "filters", list[str]) or ())
         self._pipeline = Pipeline(config, self._classifiers, saved, clock())
         self._take_up_config()
-        self._broker = BrokerWatch(link, self._read_record(saved, "dropped", Count), notice)
-        position = self._read_record(saved, "inbox", Count) or 0
+        self._broker = BrokerWatch(
+            link, self._read_record(saved, "dropped", DropRecord) or DropRecord(), notice
+        )
+        position = self._read_record(saved, "inbox", Position) or 0
         self._reception = Reception(
             link, config, position, self._receive, lambda: self._pipeline.fleet.lose_messages(), notice
         )

@@ -110,8 +110,9 @@ class Reception:
 
     @property
     def strained(self) -> bool:
-        """Whether the broker's queue may be filling."""
-        return self.rush.on or (self.inbox.waiting_bytes > 0 and self._inbox_closed)
+        """Whether the broker's queue may be filling, or may have been when our last run ended."""
+        inbox = self.inbox
+        return self.rush.on or (inbox.waiting_bytes > 0 and (self._inbox_closed or inbox.from_earlier_run))
 
     @property
     def needs_commit(self) -> bool:

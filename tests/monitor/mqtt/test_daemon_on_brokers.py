@@ -89,7 +89,12 @@ def test_what_the_broker_dropped_shows_on_the_page_in_healthz_and_in_metrics(tmp
         daemon.launch()
         wait_for(lambda: daemon.metric(DROPPED) >= 60 and judged(daemon) == 120)
         assert get(f"{daemon.url}/healthz")[0] == 503
-        assert "messages while we were behind or away" in get(daemon.url)[1]
+        loss = "messages while we were behind or away"
+        assert loss in get(daemon.url)[1]
+        wait_for(lambda: json.loads(record(daemon, "dropped")[0][0])["lost"])
+        daemon.kill()
+        daemon.launch()
+        wait_for(lambda: loss in get(daemon.url)[1])
 
 
 def test_on_nats_a_backlog_raises_an_alarm_and_its_state_is_retained(tmp_path, drive):

@@ -9,7 +9,7 @@ from monitor.config.broker import MqttConfig
 from monitor.config.schema import Config
 from monitor.domain.incoming import Incoming
 from monitor.mqtt.link import Link
-from monitor.service.broker_watch import FAULT_S, LOSS_SHOWN_S, BrokerWatch
+from monitor.service.broker_watch import FAULT_S, LOSS_SHOWN_S, BrokerWatch, DropRecord
 from monitor.service.reception import Reception
 from monitor.store.inbox import Inbox
 from tests.monitor.mqtt.test_link import publish
@@ -99,7 +99,7 @@ def test_damage_is_shown_and_no_stream_is_joined_across_it(broker, gateway, tmp_
 
 def test_drops_are_our_fault_only_if_we_were_behind(broker, gateway):
     link, notices, now_s = gateway(broker), [], time.monotonic()
-    watch = BrokerWatch(link, 5, notices.append)
+    watch = BrokerWatch(link, DropRecord(count=5), notices.append)
     link.dropped = 12
     watch.tick(now_s, strained=False)
     assert (watch.faults(now_s), "7 messages while we kept up" in watch.troubles(now_s)[0]) == ([], True)
@@ -109,7 +109,7 @@ def test_drops_are_our_fault_only_if_we_were_behind(broker, gateway):
     assert "3 messages while we were behind" in loss
     assert (watch.faults(now_s + FAULT_S + 1), watch.troubles(now_s + FAULT_S + 1)[0]) == ([], loss)
     assert watch.troubles(now_s + LOSS_SHOWN_S + 1) == []
-    assert ([notice.count for notice in notices], watch.changes()) == ([7, 3], [("gateway", "dropped", b"3")])
+    assert [notice.count for notice in notices] == [7, 3]
 
 
 def test_connections_that_we_end_ourselves_blame_no_message(broker, gateway, drive):
