@@ -163,6 +163,7 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, int, float, flo
             time.sleep(max(0.0, started_s + spread_s * sensor / WAKING - time.monotonic()))
             if kill == "arriving" and sensor == WAKING // 2:
                 daemon.kill()
+                daemon.launch()
             for at, axis in enumerate("xyz"):
                 piece = Piece(signal[100 * (3 * sensor + at) :][:BURST_SAMPLES], 12_000, time.time_ns())
                 payload = encode_binary(piece, axis, "1", BURST_SAMPLES)
@@ -170,7 +171,6 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, int, float, flo
         if kill == "judging":
             wait_for(lambda: (time.sleep(0.5), daemon.metric("sensors") > WAKING)[1], 300)
             daemon.kill()
-        if kill:
             daemon.launch()
         windows, grew_s = 0, time.monotonic()
         while time.monotonic() - grew_s < 25:  # the broker's count comes every 10 s, and may bring a repeat

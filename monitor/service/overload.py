@@ -14,6 +14,7 @@ from monitor.domain.names import SensorId
 PERIOD_S = 2.0
 LASTING = 4  # periods
 BACKLOG_S = 75  # of signal
+SPARED = 1 / 4  # of the average demand; shedding topics under it would free too little to be worth their loss
 BUSY_IDLE = 0.1  # of the time is spent waiting for messages, at most, when we are the bottleneck
 
 
@@ -54,7 +55,8 @@ class Governor:
             return
         allowance = fair_allowance(sorted(counts.values()), self._budget)
         # Only a topic that was over it before is limited, which spares a sensor's occasional burst.
-        self._allowances = {topic: allowance for topic, count in counts.items() if count > allowance}
+        spared = max(allowance, SPARED * counts.total() / max(1, len(counts)))
+        self._allowances = {topic: allowance for topic, count in counts.items() if count > spared}
         self.shedding = bool(self._allowances)
 
 

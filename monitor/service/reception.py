@@ -29,6 +29,7 @@ RUSH_S = 0.05  # a rush is FEW messages within this time, or fewer that add up t
 RUSH_BYTES = 4_000_000  # also the most that is read before any of it is stored or judged
 LULL_S = 0.5  # ends a rush
 LONGEST_RUSH_S = 10.0  # after that, judging gets its turn however fast messages come
+SAMPLE_S = 0.2  # even in a rush one message is judged this often, which shows whether it is only a stream
 READ_S = 0.02  # of reading, between looks at everything else
 SLICE_BYTES = 1 << 18  # of the inbox are handed on between looks at the broker
 UNSTORED_S = 0.1  # the longest that a few messages wait for more to be stored with
@@ -105,6 +106,7 @@ class Reception:
         self._shed: set[str] = set()  # topics whose last message was shed
         self._dry = True  # the last read took all that had arrived
         self._stored_s = self._synced_s = self._next_read_s = self._refused_s = self._damaged_s = -inf
+        self._handed_on_s = -inf  # from the inbox
         self._refusal = self._damage = ""
         self._late_s = 0.0  # how long the last message from the inbox had waited
 
@@ -151,7 +153,7 @@ class Reception:
             if not rush.before_judging:
                 ended_s = time.monotonic()
                 self._next_read_s = ended_s + (ended_s - started_s)  # judging gets as long as reading took
-            elif behind:
+            elif behind and started_s - self._handed_on_s < SAMPLE_S:
                 return
         if inbox.waiting_bytes:
             self._hand_on_stored()
@@ -250,7 +252,7 @@ class Reception:
 
     def _hand_on_stored(self) -> None:
         inbox, rushed = self.inbox, self.rush.on
-        end = inbox.position + SLICE_BYTES
+        end, self._handed_on_s = inbox.position + SLICE_BYTES, time.monotonic()
         while inbox.position < end and (message := inbox.read()):
             self._late_s = (time.time_ns() - message.arrived_ns) / SECOND_NS
             self._hand_on(message, inbox.from_earlier_run)

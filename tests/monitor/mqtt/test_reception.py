@@ -10,9 +10,11 @@ from monitor.config.schema import Config
 from monitor.domain.incoming import Incoming
 from monitor.mqtt.link import Link
 from monitor.service.broker_watch import FAULT_S, LOSS_SHOWN_S, BrokerWatch, DropRecord
+from monitor.service.overload import Governor
 from monitor.service.reception import Reception
 from monitor.store.inbox import Inbox
 from tests.monitor.mqtt.test_link import publish
+from tests.monitor.service.test_overload import run
 
 PAYLOADS = [b"%05d" % number * 2000 for number in range(300)]
 
@@ -123,3 +125,10 @@ def test_connections_that_we_end_ourselves_blame_no_message(broker, gateway, dri
     assert link.outgoing.refusals == []
     with Link(MqttConfig(url=broker.url), ["state/a"]) as onlooker:
         assert drive(onlooker, lambda: onlooker.inbox).inbox[0].payload == b"alarm"
+
+
+def test_modest_senders_are_spared_even_when_reading_a_flood_keeps_us_busy():
+    governor, pace = Governor(), {"flood": 400, "quiet": 0.2}
+    run(governor, 6, {"flood": 130, "quiet": 2}, pace)  # which is all that can be judged
+    admitted = run(governor, 10, {"flood": 5000, "quiet": 24}, pace, start=6)
+    assert (admitted["quiet"], admitted["flood"] < 130) == (24, True)
