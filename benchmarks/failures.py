@@ -4,6 +4,7 @@ python benchmarks/failures.py [kills] [floods] [waking[=SECONDS]] [soak=SENSORS]
 """
 
 import random
+import re
 import resource
 import sys
 import threading
@@ -16,6 +17,7 @@ from load import Publisher, Streams, await_windows, blocks, memory_mb, plant, st
 
 from monitor.decode.native import encode_binary
 from monitor.domain.signal import Piece
+from tests.servers import get
 
 KILLS = 50
 SOAK_S = 1800
@@ -119,12 +121,10 @@ def single_samples(publisher: Publisher, until_s: float) -> int:
 
 def torrent(publisher: Publisher, until_s: float) -> int:
     """Packed samples, so that a publisher on the same machine can offer ten times what the daemon takes."""
-    payload, sent = (
-        encode_binary(Piece(np.concatenate([array for array, _ in blocks(12_000, False)[:32]]), 12_000)),
-        0,
-    )
+    signal, sent = np.concatenate([array for array, _ in blocks(12_000, False)[:640]]), 0
+    payloads = [encode_binary(Piece(part, 12_000)) for part in np.split(signal, 20)]
     while time.monotonic() < until_s:
-        publisher.publish("vibration/flood/b", payload)
+        publisher.publish("vibration/flood/b", payloads[sent % len(payloads)])
         sent += 1
         time.sleep(max(0.0, until_s - 40 + sent / 3500 - time.monotonic()))
     return sent
@@ -133,6 +133,7 @@ def torrent(publisher: Publisher, until_s: float) -> int:
 def waking(seconds: str = "2") -> None:
     """Sensors, each on its own connection, send three bursts within `seconds` to a default Mosquitto."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (2 * WAKING, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    broken = []
     for version in "5", "3.1.1":
         for trial, spread_s, kill, whole in (
             (f"within {seconds} s", float(seconds), "", True),
@@ -143,13 +144,15 @@ def waking(seconds: str = "2") -> None:
             judged, dropped, took_s, peak_mb = wake(version, spread_s, kill)
             print(
                 f"MQTT {version}, {trial}: {judged:,} bursts judged in {took_s:.0f} s; "
-                f"{dropped:,.0f} shown as dropped; peak {peak_mb:.0f} MB",
+                f"{dropped:,} shown as dropped; peak {peak_mb:.0f} MB",
                 flush=True,
             )
-            assert judged == 3 * WAKING if whole else judged + dropped >= 3 * WAKING
+            if judged + (0 if whole else dropped) < 3 * WAKING:
+                broken.append((version, trial))
+    assert not broken, broken
 
 
-def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, float]:
+def wake(version: str, spread_s: float, kill: str) -> tuple[int, int, float, float]:
     with plant(queued=None, version=version) as (broker, influx, daemon):
         daemon.start()
         publishers = [Publisher(broker.port) for _ in range(WAKING)]
@@ -160,6 +163,7 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, f
             time.sleep(max(0.0, started_s + spread_s * sensor / WAKING - time.monotonic()))
             if kill == "arriving" and sensor == WAKING // 2:
                 daemon.kill()
+                daemon.launch()
             for at, axis in enumerate("xyz"):
                 piece = Piece(signal[100 * (3 * sensor + at) :][:BURST_SAMPLES], 12_000, time.time_ns())
                 payload = encode_binary(piece, axis, "1", BURST_SAMPLES)
@@ -167,7 +171,6 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, f
         if kill == "judging":
             wait_for(lambda: (time.sleep(0.5), daemon.metric("sensors") > WAKING)[1], 300)
             daemon.kill()
-        if kill:
             daemon.launch()
         windows, grew_s = 0, time.monotonic()
         while time.monotonic() - grew_s < 25:  # the broker's count comes every 10 s, and may bring a repeat
@@ -176,7 +179,10 @@ def wake(version: str, spread_s: float, kill: str) -> tuple[int, float, float, f
                 windows, grew_s = stored, time.monotonic()
         rows = influx.query("SELECT sum(windows) FROM bearing_prediction GROUP BY *")
         assert {row["sum"] for row in rows} == {BURST_WINDOWS}  # so each was judged whole
-        dropped = daemon.metric('problems_total{reason="broker_dropped"}')
+        assert (daemon.metric("sensors"), daemon.metric('sensors{state="sensor_fault"}')) == (len(rows), 0)
+        shown = re.search(r"dropped ([\d,]+) messages while we were behind", get(daemon.url)[1])
+        dropped = int(shown[1].replace(",", "")) if shown else 0
+        assert bool(dropped) == ("being dropped" in broker.log.read_text())
         assert daemon.ready() == (not dropped)
         return len(rows), dropped, grew_s - started_s, memory_mb(daemon)
 

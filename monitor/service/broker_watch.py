@@ -11,11 +11,14 @@ The main thread owns this.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from math import inf
+from typing import Annotated
 
+import msgspec
 import structlog
 
+from monitor.core.records import Change
 from monitor.domain.events import Notice
 from monitor.mqtt.client import KEEPALIVE_S
 from monitor.mqtt.link import Link
@@ -28,22 +31,31 @@ BACKLOG = 100  # messages in a row; the shortest default queue, that of Mosquitt
 COUNT_LAG_S = 75  # the count can be this late: it is updated every 10 s by default, and often each minute
 FAULT_S = 300  # for how long a loss fails /healthz, so that a check every few minutes can't miss it
 LOSS_SHOWN_S = 86_400  # and for how long it stays on the page, so that the next shift sees it
-RENEW_S = 600  # between new connections, unless the last one brought back a backlog
 SHOWN_S = 3600  # the same for lesser troubles
+SETTLED_S = 1  # a connection, or a spell of keeping up, counts once it has lasted this long
+RENEW_S = 600  # between new connections, unless the last one brought back a backlog
 
 log = structlog.get_logger()
 
 
+class DropRecord(msgspec.Struct):
+    """Stored, so that a restart hides neither an earlier loss nor what is dropped during it."""
+
+    count: int | None = None  # the broker's own
+    lost: int = 0  # of that, while we were behind
+    repeated: int = 0  # messages that came again after those were dropped
+    lost_unix_s: Annotated[int, msgspec.Meta(ge=0, lt=1 << 34)] = 0  # the latest, at a printable date
+
+
 class BrokerWatch:
-    def __init__(self, link: Link, saved: Mapping[str, bytes], notice: Callable[[Notice], None]) -> None:
-        """`saved` holds what `changes` gave, so that drops during our downtime are seen too."""
+    def __init__(self, link: Link, saved: DropRecord, notice: Callable[[Notice], None]) -> None:
         self._link, self._notice = link, notice
-        self._count = self._saved_count = int(saved["dropped"]) if "dropped" in saved else None
-        self._unblamed = self._lost = 0  # dropped while we kept up, and while we were behind
-        self._lost_at = self._refusal = ""
-        self._behind_s = self._rose_s = self._lost_s = self._refused_s = self._asked_s = -inf
-        self._repeated = 0  # messages that came again after those were dropped
-        self._renewed_s = -inf
+        self._drops, self._saved = saved, msgspec.json.encode(saved)
+        self._lost_s = time.monotonic() - max(0, time.time() - saved.lost_unix_s) if saved.lost else -inf
+        self._renewed_s = self._lost_s  # our first connection is a new one too
+        self._unblamed = 0  # dropped while we kept up
+        self._refusal = ""
+        self._behind_s = self._rose_s = self._refused_s = self._asked_s = -inf
         self._logged: list[str] | None = None
         self._logged_s = -inf
 
@@ -54,7 +66,7 @@ class BrokerWatch:
         lasted_s, flapping = now_s - link.since_s, link.failures > FLAPPING
         if link.problem:
             return link.problem if lasted_s > ALERT_S or flapping else None
-        return "" if lasted_s > (KEEPALIVE_S if flapping else 1) else None
+        return "" if lasted_s > (KEEPALIVE_S if flapping else SETTLED_S) else None
 
     def tick(self, now_s: float, strained: bool) -> None:
         """`strained` says that messages come faster than we take them, or that we take none for now."""
@@ -66,12 +78,13 @@ class BrokerWatch:
             link.ask_for_drops()
         if strained or link.longest_backlog >= BACKLOG:
             self._behind_s, link.longest_backlog = now_s, 0
-        if link.dropped is not None and link.dropped != self._count:
+        if link.dropped is not None and link.dropped != self._drops.count:
             self._note_count(link.dropped, now_s)
         may_renew = link.redelivered >= BACKLOG or now_s - self._renewed_s > RENEW_S
-        if self._lost_s > self._renewed_s and may_renew and now_s - self._behind_s > 1 and not link.held:
-            self._repeated, link.redelivered = self._repeated + link.redelivered, 0
-            self._renewed_s = now_s
+        caught_up = now_s - self._behind_s > SETTLED_S and not link.held
+        if self._lost_s > self._renewed_s and may_renew and caught_up:
+            self._drops.repeated += link.redelivered
+            link.redelivered, self._renewed_s = 0, now_s
             link.renew()
         for topic, cause in link.outgoing.refusals:
             self._refusal, self._refused_s = f"the broker refused a message on {topic}: {cause}", now_s
@@ -95,28 +108,31 @@ class BrokerWatch:
             found.append(self._refusal)
         return found
 
-    def changes(self) -> list[tuple[str, str, bytes]]:
-        count, before, self._saved_count = self._count, self._saved_count, self._count
-        return [("gateway", "dropped", b"%d" % count)] if count is not None and count != before else []
+    def changes(self) -> list[Change]:
+        record, before = msgspec.json.encode(self._drops), self._saved
+        self._saved = record
+        return [("gateway", "dropped", record)] if record != before else []
 
     @property
     def _loss(self) -> str:
-        repeated = self._repeated + self._link.redelivered
+        drops = self._drops
+        when = time.strftime("%a %H:%M", time.localtime(drops.lost_unix_s))
         return (
-            f"the broker dropped {self._lost:,} messages while we were behind or away, the last by "
-            f"{self._lost_at}, and has repeated {repeated:,}; raise its max_queued_messages"
+            f"the broker dropped {drops.lost:,} messages while we were behind or away, the last by {when}, "
+            f"and has repeated {drops.repeated + self._link.redelivered:,}; raise its max_queued_messages"
         )
 
     def _note_count(self, count: int, now_s: float) -> None:
-        before, self._count = self._count, count
+        drops = self._drops
+        before, drops.count = drops.count, count
         if before is None or not (rise := count - before if count > before else count):  # it may start anew
             return
         self._notice(Notice("broker_dropped", self._link.address, f"it dropped {rise:,} messages", rise))
         if now_s - self._behind_s < COUNT_LAG_S:
             if now_s - self._lost_s >= LOSS_SHOWN_S:
-                self._lost = self._repeated = self._link.redelivered = 0
-            self._lost += rise
-            self._lost_s, self._lost_at = now_s, time.strftime("%a %H:%M")
+                drops.lost = drops.repeated = self._link.redelivered = 0
+            drops.lost += rise
+            self._lost_s, drops.lost_unix_s = now_s, int(time.time())
         else:
             self._unblamed = rise + self._unblamed * (now_s - self._rose_s < SHOWN_S)
             self._rose_s = now_s
