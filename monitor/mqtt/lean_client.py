@@ -4,17 +4,19 @@ It uses private parts of paho, which is why pyproject.toml allows only the teste
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from socket import IPPROTO_TCP, TCP_NODELAY
-from typing import Any
+from typing import Any, cast
 
-from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.client import PUBLISH, Client, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
 
 from monitor.domain.incoming import Incoming
 
 READ_BYTES = 1 << 18
+LONGEST_HEADER = 5
+PUBACK = b"\x40\x02"  # the message's id follows
 
 
 class BufferedSocket:
@@ -44,6 +46,16 @@ class BufferedSocket:
         start = self._position
         self._position += size
         return self._data[start : self._position]
+
+    def whole_publishes(self) -> Iterator[tuple[int, memoryview]]:
+        """Takes the PUBLISH packets that lie whole at the front of the buffer: their flags and bodies."""
+        data = memoryview(self._data)
+        while self._position + LONGEST_HEADER <= len(data) and data[self._position] & 0xF0 == PUBLISH:
+            flags, (start, end) = data[self._position], _counted(data, self._position + 1)
+            if end > len(data):
+                return
+            self._position = end
+            yield flags, data[start:end]
 
     def send(self, data: bytes) -> int:
         self.unsent += data
@@ -82,23 +94,44 @@ class LeanClient(Client):
         """While we don't read, paho must not take the missing answers for a dead connection."""
         self._last_bytes_received, self._ping_t = time.monotonic(), 0.0
 
+    def acknowledge(self, message_id: int) -> None:
+        if self._sock:
+            self._sock.send(PUBACK + message_id.to_bytes(2))
+
     def _create_socket(self) -> Any:
         return BufferedSocket(super()._create_socket())
 
+    def _packet_read(self) -> MQTTErrorCode:
+        """Paho reads a header byte by byte, so it gets only what is not a whole PUBLISH in the buffer."""
+        if not self.in_mid_packet:
+            for flags, packet in cast(BufferedSocket, self._sock).whole_publishes():
+                self._deliver(flags, packet)
+        return super()._packet_read()
+
     def _handle_publish(self) -> MQTTErrorCode:
+        self._deliver(self._in_packet["command"], memoryview(self._in_packet["packet"]))
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
+
+    def _deliver(self, flags: int, packet: memoryview) -> None:
         """See section 3.3 of the MQTT 5 specification. Properties are skipped, since we use none."""
-        flags, packet = self._in_packet["command"], memoryview(self._in_packet["packet"])
         topic_end = 2 + int.from_bytes(packet[:2])
         start = topic_end + 2 * bool(flags & 6)
         message_id = int.from_bytes(packet[topic_end:start])
         if self._protocol == MQTTv5:
-            for place, digit in enumerate(packet[start : start + 4]):
-                start += 1 + ((digit & 127) << 7 * place)
-                if digit < 128:
-                    break
+            _, start = _counted(packet, start)
         topic = str(packet[2:topic_end], "utf-8", "backslashreplace")  # a name with a backslash is refused
         qos, retain, redelivered = flags >> 1 & 3, flags & 1 > 0, flags & 8 > 0
         self.on_incoming(
             Incoming(topic, bytes(packet[start:]), time.time_ns(), qos, retain, redelivered, id=message_id)
         )
-        return MQTTErrorCode.MQTT_ERR_SUCCESS
+
+
+def _counted(data: memoryview, at: int) -> tuple[int, int]:
+    """The start and end of the bytes whose count stands at `at`, as a variable byte integer."""
+    length = 0
+    for place, digit in enumerate(data[at : at + 4]):
+        at += 1
+        length += (digit & 127) << 7 * place
+        if digit < 128:
+            break
+    return at, at + length

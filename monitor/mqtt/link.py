@@ -132,13 +132,13 @@ class Link:
     def acknowledge(self, message: Incoming, at_once: bool = True) -> None:
         """Acknowledgements must go in order, so once one is held for `release`, so are all after it."""
         if message.id and at_once and not self.held:
-            self._client.ack(message.id, 1)
+            self._client.acknowledge(message.id)
         elif message.id:
             self.held.append(message.id)
 
     def release(self) -> None:
         for message_id in self.held:
-            self._client.ack(message_id, 1)
+            self._client.acknowledge(message_id)
         self.held.clear()
 
     def flush(self) -> None:
