@@ -7,6 +7,8 @@ from msgspec import Struct, structs
 
 from monitor.domain.events import AlertChange
 
+TICK_NS = 1000  # InfluxDB keeps one point for each time, so a later point is put at least this much later
+
 
 class Alert(Struct):
     last: AlertChange | None = None
@@ -20,8 +22,7 @@ class Alert(Struct):
         """Returns the change to record, if it is one."""
         if change.state == (self.last.state if self.last else "cleared"):
             return None
-        # InfluxDB keeps one point per time, and readers take the latest for the current state.
-        time_ns = max(change.time_ns, self.last.time_ns + 1000 if self.last else 0)
+        time_ns = max(change.time_ns, self.last.time_ns + TICK_NS if self.last else 0)
         self.acknowledged &= change.state == "warning"
         self.last = structs.replace(change, time_ns=time_ns, shelved=shelved)
         return self.last

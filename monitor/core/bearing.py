@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
-from monitor.core.alerts import Alert
+from monitor.core.alerts import TICK_NS, Alert
 from monitor.core.jobs import Measured
 from monitor.core.judge import Judge, JudgeRecord
 from monitor.core.machine import Machine
+from monitor.core.verdict import STILL_OPEN
 from monitor.domain.clock import SECOND_NS, Now
 from monitor.domain.events import Action, AlertChange, Event, Health, Reminder, Waveform
 from monitor.domain.names import SensorId
@@ -18,7 +19,6 @@ from monitor.domain.signal import Capture
 HEALTH_EVERY_NS = 10 * SECOND_NS  # of signal
 HEARTBEAT_NS = 60 * SECOND_NS
 WAVEFORM_EVERY_NS = 600 * SECOND_NS
-TICK_NS = 1000  # InfluxDB keeps one point for each time, so a later point is put at least this much later
 ALERT_STATES: tuple[Literal["cleared", "warning", "alarm"], ...] = ("cleared", "warning", "alarm")
 
 
@@ -58,7 +58,9 @@ class Bearing:
     def see_capture(self, capture: Capture, measured: Measured) -> None:
         record, was_faulty = self.record, self.record.judge.verdict.state == "sensor_fault"
         faulty = self._judge.see_capture(capture, measured).state == "sensor_fault"
-        record.silent, record.broken = "", faulty if faulty == was_faulty else record.broken
+        record.silent = ""
+        if faulty == was_faulty:
+            record.broken = faulty
         time_ns, state = capture.end_ns, self.health.state
         due = self._capture is None or abs(time_ns - self._examined_ns) >= HEALTH_EVERY_NS
         self._capture = capture
@@ -170,7 +172,7 @@ class Bearing:
             )
         elif not record.silent and (record.broken or record.sensor_alert.open):
             state = ALERT_STATES[Level.WARNING if record.broken else Level.HEALTHY]
-            reason = verdict.reason.partition("; still open")[0] if record.broken else "the signal is back"
+            reason = verdict.reason.partition(STILL_OPEN)[0] if record.broken else "the signal is back"
             self._move(record.sensor_alert, AlertChange(sensor, time_ns, "sensor", state, None, reason))
 
     def _move(self, alert: Alert, change: AlertChange) -> None:
@@ -188,7 +190,7 @@ class Bearing:
             time_ns,
             "no_data" if silent else verdict.state,
             verdict.element,
-            f"{silent}; still open: {alert.reason}" if silent and alert else silent or verdict.reason,
+            f"{silent}{STILL_OPEN}{alert.reason}" if silent and alert else silent or verdict.reason,
             "none" if alert is None else "alarm" if alert.state == "alarm" else "warning",
             record.sensor_alert.open is not None,
             bool(acknowledged) and all(acknowledged),

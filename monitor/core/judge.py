@@ -15,7 +15,9 @@ from monitor.config.schema import SensorConfig
 from monitor.core.hold import Hold, is_fresh
 from monitor.core.inspection import Screening
 from monitor.core.jobs import Examine, Measured
-from monitor.core.screen import Usual, screen
+from monitor.core.proof import why_no_proof
+from monitor.core.screen import screen
+from monitor.core.usual import Usual
 from monitor.core.verdict import NOT_YET, Testimony, doubts, verdict_of
 from monitor.domain.opinions import Abstention, Condition, Opinion, Verdict
 from monitor.domain.setup import STANDSTILL_RPM
@@ -56,7 +58,7 @@ class Judge:
             record.witnesses[witness.name] = witness.record
             record.holds.setdefault(witness.name, Hold())
 
-    def mean(self, meaning: str) -> None:
+    def set_meaning(self, meaning: str) -> None:
         """Say what the samples mean. If that has changed, no level can be compared with an earlier one."""
         record = self.record
         changed, record.meaning = record.meaning not in ("", meaning), meaning
@@ -158,9 +160,9 @@ class Judge:
             elif not look.trusted:
                 withheld[name] = "the machine may not be running"
             else:
-                withheld[name] = hold.why_no_proof(opinion, bases[name], record.usual.condition)
+                withheld[name] = why_no_proof(hold, opinion, bases[name], record.usual.condition)
             if withheld[name]:
-                hold.steady = None
+                hold.delay_from = None
             else:
                 hold.prove(opinion, witness.rule)
         return withheld
@@ -169,7 +171,7 @@ class Judge:
         record = self.record
         if self._alerted:
             record.onset = record.onset or (look.condition if look.trusted else None)
-        elif look.alerted:  # what was usual before the repair may have been a fault not yet noticed
+        elif look.alerted:  # it has just cleared, and the level from before may already have held the fault
             record.onset, record.usual = None, Usual(look.condition, 1)
         elif not look.trusted:
             record.usual.doubt(look.condition)

@@ -48,7 +48,7 @@ class Hearing:
                 config,
                 Judge(config, card, self._record, lambda *_: None, self._alone),
             )
-            self._judge.mean(config.meaning(""))
+            self._judge.set_meaning(config.meaning(""))
         self._start_ns, self._summary = time_ns, Summary()
         self._stretches: list[Stretch] = []
         self._capture: Capture | None = None

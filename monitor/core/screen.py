@@ -1,8 +1,6 @@
 """Whether a capture from a working sensor shows a running machine, and not hum, noise or a neighbour."""
 
-import math
-
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from monitor.core.inspection import (
     NEARLY_ALL,
@@ -10,46 +8,23 @@ from monitor.core.inspection import (
     Screening,
     could_be_floor,
 )
+from monitor.core.usual import MUCH_QUIETER
 from monitor.domain.opinions import Condition
 from monitor.domain.setup import STANDSTILL_RPM, Setup
 from monitor.domain.signal import Capture
 from monitor.witnesses.impacts import IMPULSIVE
-from monitor.witnesses.likeness import NOISIEST_FLOOR_G, alike, is_same_machine
+from monitor.witnesses.likeness import NOISIEST_FLOOR_G, alike, is_same_machine, keeps_its_tones
 
 FLOOR_G = 0.005  # a turning machine shakes more than this; a good sensor's own noise is less
 FLOOR_RPM = 600  # a slower shaft may be quieter in proportion
 NEAR_MAINS = 0.01  # a shaft this close to the mains frequency can't be told from hum
+TONES_SHOW_S = 1  # in a capture this long, a turning machine shows some tone
+HIDDEN_TONE = 1 / 4  # so much of the RMS at the mains frequency may be a two-pole motor's own tone
+UNFADED = 1.5  # times; a neighbour's tones are fainter than that
 # Shares of the level at which the machine usually runs.
 AS_USUAL = 1 / 2
-MUCH_QUIETER = 1 / 3  # with its tones gone too, it may have stopped or slowed
 STOPPED = 1 / 5
-STOPPED_WITHOUT_UNIT = 1 / 15
-TONAL = 1 / 2  # tones with this share of a capture's RMS can't be lost in it
-NEAR = 1.4  # a capture within this factor of the usual level confirms it
-SURE, MOST_WEIGHT = 3, 100  # captures
-
-
-class Usual(Struct):
-    """The condition in which the machine has run most, while no alert was open."""
-
-    condition: Condition | None = None
-    weight: int = 0
-
-    def learn(self, now: Condition) -> None:
-        usual = self.condition
-        if usual and alike(usual.rpm, now.rpm) and 1 / NEAR < now.rms / usual.rms < NEAR:
-            # The levels stay as they were, so that a slow coast-down doesn't take them along.
-            self.condition = structs.replace(now, rpm=usual.rpm, rms=usual.rms, envelope=usual.envelope)
-            self.weight = min(self.weight + 1, MOST_WEIGHT)
-        elif usual and self.weight > 1 and MUCH_QUIETER * now.rms < usual.rms:
-            self.weight -= 1
-        else:  # what was usual may have been a standby
-            self.condition, self.weight = now, 1
-
-    def doubt(self, now: Condition) -> None:
-        """A level that only a capture or two has shown, such as a hammering, gives way to a quieter one."""
-        if self.condition and self.weight < SURE and now.tones:
-            self.learn(now)
+FAR_QUIETER = 1 / 15  # which shows a stop even with no unit
 
 
 def screen(
@@ -67,14 +42,14 @@ def screen(
     bare = not now.tones and (
         seen.coarse or (smooth and (now.white or (setup.unit_known and now.envelope < floor_g)))
     )
-    signal = _Signal(now, rpm, said_still, share, bare, seen.coarse)
+    signal = _Signal(now, rpm, said_still, share, smooth, bare, seen.coarse)
     signal.faint = setup.unit_known and now.rms < floor_g and (smooth or seen.coarse)
     screening = (
         _hum(signal, usual)
         or _floor(signal, setup)
         or _quiet(signal, usual, setup)
         or _coarse(signal)
-        or _toneless(signal, usual, setup)
+        or _toneless(signal, setup)
     )
     if screening and screening.outcome == "stopped" and now.rpm:
         remark = f"although the measured speed is {now.rpm:.0f} rpm; check that the sensor is still mounted"
@@ -88,6 +63,7 @@ class _Signal(Struct):
     rpm: float | None  # measured, or else nominal
     said_still: bool  # the measured speed is zero
     share: float | None  # of the usual level
+    smooth: bool  # it has no impacts
     bare: bool  # it has no tones, impacts or resonances
     coarse: bool
     faint: bool = False  # under the level of any turning machine
@@ -138,7 +114,7 @@ def _floor(signal: _Signal, setup: Setup) -> Screening | None:
 
 def _quiet(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening | None:
     now = signal.now
-    if usual and (not signal.is_under(AS_USUAL) or (not signal.bare and is_same_machine(usual, now))):
+    if usual and (not signal.is_under(AS_USUAL) or _runs_quietly(signal, usual, setup)):
         return None
     if signal.said_still:
         if (setup.unit_known and now.rms < NOISIEST_FLOOR_G) or signal.is_under(STOPPED):
@@ -150,7 +126,7 @@ def _quiet(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening 
     if not signal.is_under(AS_USUAL if signal.bare else MUCH_QUIETER):
         return None
     level, advice = signal.stopped().reason, "if it runs as usual after a repair or remounting, reset it"
-    faint = signal.is_under(STOPPED_WITHOUT_UNIT)
+    faint = signal.is_under(FAR_QUIETER)
     if setup.unit_known:
         faint = signal.is_under(STOPPED) and now.rms < NOISIEST_FLOOR_G / 2
     if faint and not any(alike(60 * hz, now.rpm) for hz, _ in now.tones):
@@ -160,16 +136,22 @@ def _quiet(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening 
     )
 
 
-def _toneless(signal: _Signal, usual: Condition | None, setup: Setup) -> Screening | None:
-    """A sensor that has come off may put out coloured noise, as loud as a quiet machine."""
+def _runs_quietly(signal: _Signal, usual: Condition, setup: Setup) -> bool:
+    """Whether a much quieter signal is still this machine's, as it is after a repair."""
+    if signal.is_under(FAR_QUIETER) and could_be_floor(signal.now.rms, setup):
+        return keeps_its_tones(usual, signal.now, UNFADED)
+    return not signal.bare and is_same_machine(usual, signal.now)
+
+
+def _toneless(signal: _Signal, setup: Setup) -> Screening | None:
+    """A sensor's own noise may be coloured by its filter, and as loud as a quiet machine."""
     now = signal.now
-    if now.tones or not usual or not setup.unit_known or now.rms >= NOISIEST_FLOOR_G:
+    should_show = now.length_s >= TONES_SHOW_S and (signal.rpm or FLOOR_RPM) >= FLOOR_RPM
+    quiet = setup.unit_known and now.rms < NOISIEST_FLOOR_G and signal.smooth
+    if not (should_show and quiet) or now.tones or now.hums[0][1] > HIDDEN_TONE * now.rms:
         return None
-    lost = math.hypot(*(rms for _, rms in usual.tones)) - now.hums[0][1]  # a 2-pole motor's can pass for hum
-    if now.length_s < usual.length_s / 2 or lost < TONAL * now.rms:
-        return None
-    reason = "the machine's tones are gone, and only noise is left; check the sensor and its mounting"
-    return Screening("doubtful", reason)
+    reason = "the signal is faint noise with none of a machine's tones; check the sensor and its mounting"
+    return Screening("doubtful", f"{reason}, unless the machine is stopped")
 
 
 def _coarse(signal: _Signal) -> Screening | None:

@@ -27,6 +27,8 @@ NOTE_S = 600
 RECONNECT_S = 60  # what a sensor may need to find the broker again
 AHEAD_NS = 60 * SECOND_NS  # signal dated further ahead of our clock can't make live signal late
 UNHEARD = "it has sent nothing yet; check its power, link and topic"
+ONLY_LATE = ", only signal dated before its newest; set its clock"
+ONLY_SCRAPS = ", only pieces that are too short and don't join; check its rate, index and time stamps"
 RETIRED = "it is no longer in the config; `forget` removes it"
 UNREAD = "its stored record could not be read, and it has not sent since"
 FAILED = Measured(
@@ -58,7 +60,7 @@ class Sensor:
         self.stream = Stream(config, card, parts.sensor.stream, parts.buffers, self.notice)
         self._judge = Judge(config, card, parts.bearing.judge, self.notice)
         if not self.retired:
-            self._judge.mean(config.meaning(name.axis))
+            self._judge.set_meaning(config.meaning(name.axis))
         self.bearing = Bearing(name, self._judge, machine, parts.bearing, emit)
         self.streamed_s = 0.0  # of signal since starting, not counting bursts
         self.lost = False  # messages may have been lost since the last one
@@ -112,7 +114,9 @@ class Sensor:
         elif self._record.unheard:
             self.bearing.watch(now, UNHEARD, listened_s >= (self.config.no_data_after_s or FIRST_BURST_S))
         else:
-            cause = ", only signal dated before its newest; set its clock" if self._late else ""
+            cause = ""
+            if now.unix_ns - self._record.stream.timeline.arrival_ns < limit_s * SECOND_NS / 2:
+                cause = ONLY_LATE if self._late else ONLY_SCRAPS
             self.bearing.watch(now, f"no usable signal for over {_span(limit_s)}{cause}" * overdue, blamed)
 
     def changes(self, whole: bool) -> Iterator[tuple[str, bytes | None]]:

@@ -14,6 +14,7 @@ from monitor.core.inspection import Screening
 from monitor.domain.opinions import Abstention, Level, Opinion, State, Verdict
 
 NOT_YET = "waiting for enough signal"
+STILL_OPEN = "; still open: "
 LEVEL_STATES: dict[Level, State] = {Level.WARNING: "warning", Level.ALARM: "alarm"}
 
 
@@ -34,6 +35,13 @@ class Testimony(NamedTuple):
     @property
     def level(self) -> Level:
         return self.said.level if isinstance(self.said, Opinion) else Level.HEALTHY
+
+    @property
+    def why_held(self) -> str:
+        if isinstance(self.said, Abstention):
+            return f"the {self.name} witness can't check this now: {self.said.reason}"
+        stays = "this is no longer seen, but it stays until it is reset or a repair shows"
+        return self.withheld and f"{stays}: {self.withheld}"
 
     @property
     def why_in_doubt(self) -> str:
@@ -87,10 +95,8 @@ def _with_alert(screening: Screening, testimonies: list[Testimony], unchecked: d
     seen = any(each.level for each, _ in held)
     if outcome == "running" or (outcome == "doubtful" and seen):
         state = LEVEL_STATES[worst.hold.level]
-        why = worst.withheld or (worst.unchecked if isinstance(worst.said, Abstention) else "")
-        stays = f"this is no longer seen, but it stays until it is reset or a repair shows: {why}"
-        reason = "; ".join(filter(None, [reason, screening.reason, why and stays]))
+        reason = "; ".join(filter(None, [reason, screening.reason, worst.why_held]))
     else:
         state = "unknown" if outcome == "doubtful" else outcome
-        reason = f"{screening.reason}; still open: {reason}"
+        reason = f"{screening.reason}{STILL_OPEN}{reason}"
     return Verdict(state, reason, element, worst.hold.level, worst.name, unchecked)

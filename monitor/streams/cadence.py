@@ -34,8 +34,8 @@ class Cadence(Struct):
             lone = self.run_s == self.piece_s
             if 2 * silence_s >= max(self.piece_s, gap_s if lone else 0):
                 if lone or self.run_s < CONTINUOUS_S:
-                    self.spacing_s *= self.heard
-                    self.heard = True
+                    if not self.heard:  # what a backlog's dates suggested gives way
+                        self.spacing_s, self.heard = 0.0, True
                     self._learn(silence_s)
             elif lone and not (self.heard or self.streams) and 2 * gap_s >= self.piece_s:
                 self._learn(gap_s)  # a backlog shows the spacing only in its dates

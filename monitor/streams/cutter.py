@@ -78,13 +78,10 @@ class Cutter:
         return cuts
 
     def flush(self) -> list[Cut]:
-        """End the capture here. A short remainder of a longer run would only be a worse look at it."""
+        """End the capture here. A short remainder of a longer run is kept, in case the run goes on."""
         run = self.run
         enough = self._capture_bytes / 2 if run.captures else MIN_CAPTURE_S * run.rate_hz * SAMPLE_BYTES
-        if len(run.capture) >= max(enough, SAMPLE_BYTES):
-            return [self._cut_capture()]
-        run.capture, run.rpm, run.flawed = bytearray(), None, 0
-        return []
+        return [self._cut_capture()] if len(run.capture) >= max(enough, SAMPLE_BYTES) else []
 
     def _cut_capture(self) -> Capture:
         run = self.run

@@ -17,6 +17,7 @@ from monitor.streams.sequence import Placed, Sequence, SequenceRecord
 from monitor.streams.timeline import Timeline
 
 QUIET_S = 0.8  # then a partial second of results is reported
+GRACE_S, GRACE_PIECES = 1, 1.2  # together, how long the next piece of a live stream may take
 OUTAGE_S = 10  # a part capture waits no longer for the rest, even if that may be queued at the broker
 FROZEN_SAMPLES = 32  # shorter messages may be equal by chance
 FROZEN = "each message holds the same samples as the last; restart the sensor"
@@ -91,12 +92,11 @@ class Stream:
         if quiet_s >= QUIET_S and not self._paused:
             self._paused = True
             cuts.append(Pause())
-        overdue_s = quiet_s - 1 - 1.2 * self.record.cadence.piece_s
+        overdue_s = quiet_s - GRACE_S - GRACE_PIECES * self.record.cadence.piece_s
         if listening and overdue_s >= 0 and not self._sequence.held:
             self.settled = self.record.silent = True
-        if self.settled or (overdue_s >= OUTAGE_S and self._cutter and self._cutter.run.capture):
-            cuts += [*(self._cutter.flush() if self._cutter else ()), Pause()]
-        return cuts
+        flushed = self._cutter.flush() if self._cutter and (self.settled or overdue_s >= OUTAGE_S) else []
+        return [*cuts, *flushed, Pause()] if flushed or self.settled else cuts
 
     def _end_run(self) -> list[Cut]:
         cutter, self._cutter = self._cutter, None

@@ -12,11 +12,12 @@ from msgspec import Struct
 from monitor.domain.clock import SECOND_NS
 from monitor.domain.signal import Piece
 
-EARLIEST_NS = 1_010_000_000 * SECOND_NS  # 2002: clocks that were never set start in 1970 or 2000
+EARLIEST_STAMP_NS = 1_010_000_000 * SECOND_NS  # 2002: clocks that were never set start in 1970 or 2000
 FUTURE_NS = 600 * SECOND_NS
+SET_BACK_NS = 86_400 * SECOND_NS  # earlier signal that lies further ahead was timed by a wrong gateway clock
 JITTER_NS = SECOND_NS // 100  # smaller corrections are not followed, so that results stay evenly spaced
 JUMP_NS = 2 * SECOND_NS
-MOST_SLOWED = 0.57
+MOST_SLOWED = 0.57  # of a piece's length; no simple fraction, so that slowed windows get times of their own
 SPAN_S = 4.0  # of signal and of arrivals, over which the true rate is measured
 RATE_TOLERANCE = 0.05
 
@@ -46,7 +47,8 @@ class Timeline(Struct):
             notice("bad_clock", f"its clock is {off_h:+.1f} h off, so arrival times are used")
             claimed_ns = None
         if not joins:
-            start_ns, self.pace = claimed_ns or max(arrival_ns, end_ns), 0.0
+            after_ns = end_ns if end_ns < now_ns + SET_BACK_NS else 0
+            start_ns, self.pace = claimed_ns or max(arrival_ns, after_ns), 0.0
         elif claimed_ns is not None and claimed_ns != self.claimed_ns:
             fell_back = claimed_ns < end_ns - JUMP_NS and abs(end_ns - now_ns) < abs(claimed_ns - now_ns)
             if abs(claimed_ns - end_ns) > JITTER_NS and not fell_back:
@@ -71,7 +73,7 @@ class Timeline(Struct):
                 step_ns <= 0 and now_ns - self.arrival_ns > 10 * SECOND_NS and claimed_ns < now_ns - FUTURE_NS
             )
             self.stuck = abs(step_ns) < 60 * SECOND_NS and (self.stuck or woke)
-        return not self.stuck and EARLIEST_NS < claimed_ns < max(now_ns, self.end_ns) + FUTURE_NS
+        return not self.stuck and EARLIEST_STAMP_NS < claimed_ns < max(now_ns, self.end_ns) + FUTURE_NS
 
     def _check_rate(self, rate_hz: float, arrival_ns: int, notice: Callable[[str, str], None]) -> bool:
         """Report a true rate far from the declared one. Returns whether the stream is live, not a backlog."""

@@ -10,8 +10,7 @@ from monitor.witnesses.protocol import Look, Rule, Witness
 IMPULSIVE = 4.0  # a typical kurtosis that Gaussian noise, at 3, doesn't reach by chance
 IMPULSIVE_STEPS = 5.0  # the same for the steps between samples, which sound bearings take to about 4.5
 LARGE_G = 0.5  # RMS. Sound test rigs with strong impacts stay under 0.4 g
-LOUD_G = 0.7  # of the envelope's band, with or without impacts
-DEADBAND = 0.8  # a warning stands down to this share of its limit
+STANDS_DOWN_TO = 0.8  # a warning stands down to this share of its limit
 
 
 def is_impulsive(look: Look, margin: float = 1) -> bool:
@@ -23,7 +22,7 @@ def is_large(look: Look, unit_known: bool, standing: Level) -> bool:
     """Whether impacts in this capture would be large in g. The machine's tones are no part of them."""
     now = look.now
     power = max(now.typical_rms**2 - sum(rms**2 for _, rms in (*now.tones, now.hums[0])), now.envelope**2)
-    return unit_known and power**0.5 >= LARGE_G * (DEADBAND if standing else 1)
+    return unit_known and power**0.5 >= LARGE_G * (STANDS_DOWN_TO if standing else 1)
 
 
 class ImpactsWitness(Witness):
@@ -44,7 +43,7 @@ class ImpactsWitness(Witness):
                 strength=now.envelope,
                 unexplained=True,
             )
-        if unit_known and now.envelope >= LOUD_G:
+        if unit_known and now.envelope >= LARGE_G:
             reason = f"high-frequency vibration is {now.envelope:.2g} g RMS, and no defect accounts for it"
             return Opinion(Level.HEALTHY, reason, unexplained=True)
         return Opinion(Level.HEALTHY, "none")

@@ -11,7 +11,7 @@ from monitor.domain.opinions import Condition
 
 NOISIEST_FLOOR_G = 0.07  # that of a cheap MEMS sensor at its widest range and band
 ALIKE = 1.1  # speeds or sample rates within this factor count as the same
-TONE_DRIFT = 0.02  # an induction motor's speed moves this much with its load
+TONE_DRIFT = 0.045  # an induction motor's speed moves this much with its load
 OWN_TONES_HZ = 300  # above this, a defect's own lines often outdo the machine's
 KEPT_SHARE = 0.4  # of the tones' velocity; a lesser part may well be a neighbour's
 FADED = 3  # a tone that is this many times weaker is no longer the same

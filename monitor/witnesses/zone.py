@@ -14,8 +14,8 @@ BOUNDARIES: dict[MachineClass, tuple[float, float, float]] = {
     "group2-flexible": (2.3, 4.5, 7.1),
 }
 MOST_LENIENT: MachineClass = "group1-flexible"
-SLOWEST_RPM = 120  # the standard covers nothing slower
-DEADBAND = 0.1  # of the warning limit
+ISO_SLOWEST_RPM = 120  # the standard covers nothing slower
+DEADBAND_SHARE = 0.1  # of the warning limit
 
 
 def band_low_hz(rpm: float | None) -> float:
@@ -35,8 +35,8 @@ class ZoneWitness(Witness):
         now, rpm = look.now, look.condition.rpm or self.setup.nominal_rpm
         if not self.setup.unit_known:
             return Abstention("velocity needs the samples' unit")
-        if (rpm or math.inf) < SLOWEST_RPM:
-            return Abstention(f"ISO 20816-3 covers nothing under {SLOWEST_RPM} rpm")
+        if (rpm or math.inf) < ISO_SLOWEST_RPM:
+            return Abstention(f"ISO 20816-3 covers nothing under {ISO_SLOWEST_RPM} rpm")
         _, zone_c, zone_d = boundaries = BOUNDARIES[self.setup.machine_class or MOST_LENIENT]
         zone = "ABCD"[sum(now.velocity >= boundary for boundary in boundaries)]
         reason = (
@@ -45,7 +45,7 @@ class ZoneWitness(Witness):
             f"(C begins at {zone_c}, D at {zone_d})"
         )
         return Opinion(
-            level_of(now.velocity, zone_c, zone_d, standing, DEADBAND * zone_c),
+            level_of(now.velocity, zone_c, zone_d, standing, DEADBAND_SHARE * zone_c),
             reason,
             strength=now.velocity,
             partial="" if now.whole_band else f"the capture lacks part of {band_low_hz(rpm)} to 1000 Hz",

@@ -28,6 +28,7 @@ HARMONICS = np.arange(1, 6)
 ANY_ORDER = (2.5, 13.0)  # where the race lines of nearly all bearings lie
 SIGNIFICANT = 4.0  # for instance one line 23 dB over the floor, or three at 12 dB
 WAVINESS = 0.2  # the depth that sound races can give to a band of regular lines
+OUTDONE = 1.5  # times a family's depth
 OVERRULED = 5.0  # by this much, the shaft's own lines rule out the speed that a defect would need
 # A race defect's sidebands fall near the ball order, and belts and process noise near the cage's.
 TRUST: dict[Element | None, float] = {"inner": 1, "outer": 1, "ball": 0.8, "cage": 0.5, None: 0.5}
@@ -93,7 +94,16 @@ def find_evidence(
         structs.replace(family, element=None, shaft_hz=shaft_hz, foreign=True)
         for family in (*doubted, *search.families(None, *ANY_ORDER))
     ]
-    return Evidence(spectra, shaft_hz, families + sorted(others, key=lambda family: -family.depth))
+    others.sort(key=lambda family: -family.depth)
+    return Evidence(spectra, shaft_hz, [_unless_outdone(family, others) for family in families] + others)
+
+
+def _unless_outdone(family: Family, foreign: list[Family]) -> Family:
+    """Beside much deeper lines that fit no element, a family may be only their sidebands."""
+    deeper = OUTDONE * family.depth / TRUST[family.element] * TRUST[None]
+    if any(each.depth > deeper and off_multiple(each.hz, family.hz) > SLIP * family.hz for each in foreign):
+        return structs.replace(family, element=None)
+    return family
 
 
 def _settle_rivals(families: list[Family], bin_hz: float) -> list[Family]:

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from models.base.card import Card
@@ -15,6 +16,7 @@ from monitor.witnesses.evidence.schedule import Bounds, Schedule
 from monitor.witnesses.evidence.search import (
     CONCLUSIVE_TURNS,
     MIN_TURNS,
+    SLIP,
     Evidence,
     Family,
     find_evidence,
@@ -112,6 +114,7 @@ class EvidenceWitness(Witness):
                     level = Level.HEALTHY
                 element = None if family.is_swell else family.element
                 strength = min(family.depth, 1) * look.now.envelope
+                partial = partial or self._misstated(family)
                 words = self._describe(family), element, strength, partial, family.foreign
                 return Opinion(level, *words, rest=1 / math.hypot(1, family.depth))
         return Opinion(Level.HEALTHY, "no defect lines in the envelope spectrum", partial=partial)
@@ -124,6 +127,15 @@ class EvidenceWitness(Witness):
             return _too_short(capture, rpm)
         too_coarse = capture.rate_hz < lowest_rate_hz(self.setup.orders, rpm, every_order=True)
         return too_slow(capture) or (_too_coarse(capture, rpm) if too_coarse else "")
+
+    def _misstated(self, family: Family) -> str:
+        """A rate or a speed that is off by a factor of two is a common mistake, which would hide a defect."""
+        orders = self.setup.orders.given() if self.setup.orders and family.foreign else {}
+        for (element, order), factor in product(orders.items(), (2, 1 / 2)):
+            fits = math.isclose(family.hz / family.shaft_hz, factor * order, rel_tol=SLIP)
+            if fits and element in ("inner", "outer"):
+                return f"these would be {element}-race lines if the rate or speed were off by a factor of two"
+        return ""
 
     def _describe(self, family: Family) -> str:
         shape = {0: "smeared", 1: "1 harmonic"}.get(family.harmonics, f"{family.harmonics} harmonics")

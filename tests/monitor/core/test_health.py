@@ -9,7 +9,7 @@ from models.data.recordings import read_recording
 from models.data.simulator import Simulator
 from monitor.domain.events import AlertChange, Health, LateCapture
 from monitor.domain.names import SensorId
-from tests.core import EPOCH, RATE, Rig, message, window_count
+from tests.core import EPOCH, RATE, OffsetClassifier, Rig, message, window_count
 from tests.judging import KNOWN, PUMP, Bursts, Signals, alone, filtered, louder, resampled, scaled
 
 DAY_S = 86_400
@@ -182,6 +182,40 @@ def test_a_gap_that_is_not_the_sensors_spacing_does_not_hide_its_death(outage):
         rig.burst(signals.sound(), then_s=1)
     rig.wait(2.6 * 3600)
     assert (rig.health.state, rig.alerts("sensor")) == ("no_data", ["warning"])
+
+
+@pytest.mark.parametrize("classifier", [None, OffsetClassifier()])
+def test_a_stream_that_is_forwarded_in_short_batches_is_still_judged(classifier):
+    rig, signals = Rig(classifier, sensors=[{**KNOWN, "rpm": 600}]), Signals(replace(PUMP, rpm=600), 0.5)
+    for batch in range(60):
+        samples = signals.sound() if batch < 20 else signals.faulty()
+        rig.receive(message(samples, index=batch * len(samples)))
+        rig.wait(5, steps=5)
+    assert (rig.health.state, rig.health.element, rig.alerts("sensor")) == ("alarm", "outer", [])
+
+
+def test_pieces_that_never_join_are_named_as_the_cause():
+    rig, signals = Rig(None), Signals(seconds=0.04)
+    for _ in range(500):
+        rig.receive(message(signals.sound(), time=rig.now.unix_ns / 1e9))
+        rig.wait(0.08, steps=1)
+    assert (rig.health.state, "don't join" in rig.health.reason) == ("no_data", True)
+
+
+def test_a_gateway_clock_that_was_far_ahead_leaves_no_sensor_in_the_future():
+    rig, signals = Rig(None), Signals()
+    for rig.clock_off_s in (365 * 86_400, 0):
+        rig.receive(message(signals.sound(), burst=str(rig.clock_off_s), total=24_000))
+        rig.wait(60)
+    assert [each for each in rig.of(Health) if each.indicators][-1].time_ns < rig.now.unix_ns
+
+
+@pytest.mark.parametrize(("number", "element"), [(105, "inner"), (130, "outer"), (209, "inner")])
+def test_real_faults_at_twice_their_rate_never_turn_healthy_or_name_another_element(data, number, element):
+    samples, starts = read_recording(data / f"cwru/{number}.mat").samples, iter(range(0, 70_000, 1000))
+    rig = Bursts({"rpm": 1797, "bearing_type": "6205"})
+    assert "healthy" not in rig.send(60, lambda: samples[next(starts) :][:48_000], rate=24_000)
+    assert {each.element for each in rig.of(Health)} <= {None, element}
 
 
 def test_a_clock_that_was_set_back_is_not_left_looking_healthy():
