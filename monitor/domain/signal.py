@@ -40,7 +40,7 @@ class Window(Struct, gc=False):
     """The stretch of signal to which the classifier gives a label."""
 
     time_ns: int
-    data: bytearray | None  # float32 samples; None when the window is not to be classified
+    data: bytes | None  # float32 samples; None when the window is not to be classified
     late: bool = False  # its label is only for the record
 
 

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from monitor.config.schema import NO_MODEL, Config, InferenceConfig
 from monitor.core.jobs import Examine, Job, Result
 from monitor.domain.clock import SECOND_NS
 from monitor.domain.names import SensorId
-from monitor.domain.signal import Pause, Scores, Window
+from monitor.domain.signal import Pause, Window
 
 LAG_BOUNDS_S = np.array([0.05, 0.1, 0.25, 0.5, 1, 2, 10, 60])
 HEAVY_SHARE = 0.6  # of the pool's time that a heavy model may take
@@ -43,7 +43,7 @@ def load_classifiers(config: Config, loaded: dict[str, Classifier] | None = None
 
 
 class Classified(NamedTuple):
-    scores: list[Scores]
+    scores: NDArray[Any]  # a row of `Scores` for each window
     window_s: float  # that each took
     lags_s: NDArray[np.float64]  # from each window's last sample until now
 
@@ -52,7 +52,7 @@ def classify(classifier: Classifier, windows: list[Window]) -> Classified:
     started = time.perf_counter()
     samples = np.frombuffer(bytearray().join([window.data or b"" for window in windows]), np.float32)
     probabilities, known = classifier.classify(samples.reshape(len(windows), -1))
-    scores = np.column_stack((probabilities * known[:, None], ~known)).tolist()
+    scores = np.column_stack((probabilities * known[:, None], ~known))
     start_s = np.array([window.time_ns for window in windows]) / SECOND_NS
     lags_s = time.time() - classifier.card.segment / classifier.card.sample_rate_hz - start_s
     return Classified(scores, (time.perf_counter() - started) / len(windows), lags_s)
@@ -173,7 +173,7 @@ class Batcher:
             ration, classified = self._rations[model], future.result()
             ration.window_s += 0.2 * (classified.window_s - ration.window_s)
             self.lags += np.bincount(LAG_BOUNDS_S.searchsorted(classified.lags_s), minlength=len(self.lags))
-            for place, scores in zip(places, classified.scores, strict=True):
+            for place, scores in zip(places, classified.scores.tolist(), strict=True):
                 results[place] = scores
         return zip(batch, results, strict=True)
 

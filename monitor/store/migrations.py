@@ -30,6 +30,8 @@ def from_format_1(rows: Rows) -> Changes:
             convert((part, key), ("sensor", key), lambda old: _sensor(old, classifiers.setdefault(key, {})))  # noqa: B023
         elif part == "standing":
             convert((part, key), ("bearing", key), lambda old: _bearing(old, classifiers.get(key, {})))  # noqa: B023
+        elif part == "buffers":
+            convert((part, key), (part, key), _buffers)
         elif (part, key) == ("gateway", "broker"):
             convert((part, key), ("gateway", "fleet"), lambda old: {"broker": old})
     return changes
@@ -46,6 +48,12 @@ def _sensor(old: Plain, classifier: Plain) -> Plain:
         "stream": stream,
         "summary": old["tally"]["summary"],
     }
+
+
+def _buffers(old: Plain) -> Plain:
+    if run := old.get("run"):
+        run |= {"parts": [run["capture"]], "gathered": len(run["capture"])}
+    return old
 
 
 def _bearing(old: Plain, classifier: Plain) -> Plain:

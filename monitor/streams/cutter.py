@@ -17,6 +17,7 @@ from monitor.domain.signal import Capture, Cut, Piece, Window
 
 SAMPLE_BYTES = 4
 MAX_CAPTURE = 1 << 21  # samples
+ROUNDING = 1e-4  # samples; a window's start is a sum of floats, which may fall just short
 MIN_CAPTURE_S = 0.05
 UNHURRIED = 2.5  # times a stream's capture, where no verdict waits on it; a longer one shows fainter lines
 FLAWED_SHARE = 1 / 4  # of a capture; less can't hide a fault from the witnesses
@@ -28,8 +29,9 @@ class Run(Struct):
     received: int = 0  # samples
     end_ns: int = 0
     next_window: float = 0.0  # where it starts, in samples
-    tail: bytearray = bytearray()  # the samples from there on
-    capture: bytearray = bytearray()
+    tail: bytes = b""  # the samples from there on
+    parts: list[bytes] = []  # of the capture so far; joining them once is faster than growing a buffer
+    gathered: int = 0  # bytes in those
     captures: int = 0
     rpm: float | None = None  # the mean over the capture so far
     flaw: str = ""
@@ -47,7 +49,7 @@ class Cutter:
         self._wide_enough = card is not None and run.rate_hz / 2 >= 0.95 * card.band_hz
         self._size_capture(run.rpm)
         if not card:
-            run.tail.clear()
+            run.tail = b""
         # If the sensor had no model until now, windows begin with the samples that are still at hand.
         run.next_window = max(run.next_window, run.received - len(run.tail) // SAMPLE_BYTES)
 
@@ -58,22 +60,23 @@ class Cutter:
         data, origin, taken = piece.samples.tobytes(), run.received, 0
         cuts: list[Cut] = []
         while taken < len(data):
-            if not run.capture:
+            if not run.gathered:
                 self._size_capture(piece.rpm)
-            room = self._even_share(len(run.capture) + len(data) - taken) if ends_run else self._capture_bytes
-            part = data[taken : taken + max(SAMPLE_BYTES, room - len(run.capture))]
+            room = self._even_share(run.gathered + len(data) - taken) if ends_run else self._capture_bytes
+            part = data[taken : taken + max(SAMPLE_BYTES, room - run.gathered)]
             taken += len(part)
-            run.capture += part
+            run.parts.append(part)
+            run.gathered += len(part)
             if flaw:
                 run.flaw, run.flawed = flaw, run.flawed + len(part)
             if piece.rpm is not None:
                 mean = piece.rpm if run.rpm is None else run.rpm
-                run.rpm = mean + (piece.rpm - mean) * len(part) / len(run.capture)
+                run.rpm = mean + (piece.rpm - mean) * len(part) / run.gathered
             run.received += len(part) // SAMPLE_BYTES
             run.end_ns = start_ns + round((run.received - origin) * SECOND_NS / run.rate_hz)
             if self._span:
                 self._cut_windows(part, cuts)
-            if len(run.capture) >= room:
+            if run.gathered >= room:
                 cuts.append(self._cut_capture())
         return cuts
 
@@ -81,27 +84,27 @@ class Cutter:
         """End the capture here. A short remainder of a longer run is kept, in case the run goes on."""
         run = self.run
         enough = self._capture_bytes / 2 if run.captures else MIN_CAPTURE_S * run.rate_hz * SAMPLE_BYTES
-        return [self._cut_capture()] if len(run.capture) >= max(enough, SAMPLE_BYTES) else []
+        return [self._cut_capture()] if run.gathered >= max(enough, SAMPLE_BYTES) else []
 
     def _cut_capture(self) -> Capture:
         run = self.run
-        samples = np.frombuffer(run.capture, np.float32)
-        flaw = run.flaw if run.flawed >= FLAWED_SHARE * len(run.capture) else ""
+        samples = np.frombuffer(bytearray().join(run.parts), np.float32)
+        flaw = run.flaw if run.flawed >= FLAWED_SHARE * run.gathered else ""
         capture = Capture(samples, run.rate_hz, self._time_of(run.received - len(samples)), run.rpm, flaw)
-        run.capture, run.rpm, run.flawed = bytearray(), None, 0
+        run.parts, run.gathered, run.rpm, run.flawed = [], 0, None, 0
         run.captures += 1
         return capture
 
     def _cut_windows(self, part: bytes, cuts: list[Cut]) -> None:
-        run = self.run
-        run.tail += part
+        run, size = self.run, self._span * SAMPLE_BYTES
+        data = run.tail + part
         while True:
-            start = int(run.next_window + 1e-4)
-            del run.tail[: max(0, len(run.tail) - (run.received - start) * SAMPLE_BYTES)]
-            if run.received - start < self._span:
+            start = int(run.next_window + ROUNDING)
+            at = max(0, len(data) - (run.received - start) * SAMPLE_BYTES)
+            if len(data) - at < size:
+                run.tail = data[at:]
                 return
-            data = run.tail[: self._span * SAMPLE_BYTES] if self._wide_enough else None
-            cuts.append(Window(self._time_of(start), data))
+            cuts.append(Window(self._time_of(start), data[at : at + size] if self._wide_enough else None))
             run.next_window += self._step
 
     def _size_capture(self, rpm: float | None) -> None:

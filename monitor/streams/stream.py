@@ -69,7 +69,7 @@ class Stream:
     def precious(self) -> bool:
         """Whether losing the buffers could lose more than a moment of a continuous stream."""
         run = self._cutter and self._cutter.run
-        return bool(self._sequence.held or (run and run.pieces == 1 and run.capture))
+        return bool(self._sequence.held or (run and run.pieces == 1 and run.gathered))
 
     @property
     def no_data_after_s(self) -> float:
