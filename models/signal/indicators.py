@@ -8,13 +8,14 @@ from msgspec import Struct
 from scipy import fft
 
 from models.base.arrays import Samples
-from models.signal.tones import Spectrum, Tone
+from models.signal.tones import Spectral, Spectrum
 
 BLOCKS = 8  # "typical" values are medians over the blocks of a capture, so that a knock doesn't move them
 MIN_SAMPLES = 16 * BLOCKS
 ENVELOPE_EDGE_HZ = 2000  # or an eighth of the sample rate, where that is lower
 FLAT_BLOCK = 64  # samples; fewer may be equal by chance
 ROUNDING = 1e-13  # the power that float32 leaves of a constant, relative to the capture's range
+STEADY = 0.05  # a level that changes by less than this share has stayed the same
 TINY = 1e-20
 
 
@@ -28,12 +29,8 @@ class Indicators(Struct, frozen=True):
     typical_kurtosis: float
     step_kurtosis: float  # typical, of the steps between samples, in which strong tones hide no impacts
     envelope: float  # typical RMS of the band in which impacts ring
-    velocity: float  # RMS in mm/s, if the unit is g
-    whole_band: bool  # the capture is long and fast enough to hold the velocity's whole band
-    tones: list[Tone]
-    hums: list[Tone]  # at each mains frequency, the stronger first
-    white: bool
     has_flat_block: bool
+    spectral: Spectral
 
     @property
     def decibels(self) -> list[float]:
@@ -45,13 +42,22 @@ class Indicators(Struct, frozen=True):
         """By their names in InfluxDB."""
         unit = "_g" if unit_known else ""
         fields = {f"rms{unit}": self.rms, f"peak{unit}": self.peak, f"envelope{unit}": self.envelope}
-        if unit_known and self.whole_band:
-            fields["velocity_mm_s"] = self.velocity
+        if unit_known and self.spectral.whole_band:
+            fields["velocity_mm_s"] = self.spectral.velocity
         return {**fields, "crest": self.peak / self.rms, "kurtosis": self.kurtosis}
 
 
-def measure(samples: Samples, rate_hz: float, peak_to_peak: float, velocity_low_hz: float) -> Indicators:
-    """Of at least MIN_SAMPLES finite samples that are not all equal. A few at the end may be left out."""
+def measure(
+    samples: Samples,
+    rate_hz: float,
+    peak_to_peak: float,
+    velocity_low_hz: float,
+    earlier: Indicators | None = None,
+) -> Indicators:
+    """Of at least MIN_SAMPLES finite samples that are not all equal. A few at the end may be left out.
+
+    The spectrum costs as much as all the rest. If the levels are those of an `earlier` capture, so is that.
+    """
     width = fft.prev_fast_len(len(samples) // BLOCKS, real=True)
     signal = samples[: BLOCKS * width] - samples[: BLOCKS * width].mean()
     signal *= np.float32(1 / peak_to_peak)  # keeps fourth powers within float32, in any unit
@@ -60,23 +66,22 @@ def measure(samples: Samples, rate_hz: float, peak_to_peak: float, velocity_low_
     step_second, step_fourth, _ = _moments(blocks[:, 1:] - blocks[:, :-1])
     spectra = fft.rfft(blocks).view(np.float32)
     whole, envelopes = (np.square(spectra, out=spectra) @ _band_sums(width, rate_hz)).T.tolist()
-    spectrum = Spectrum.of(signal, rate_hz)
-    velocity, whole_band = spectrum.velocity(velocity_low_hz)
     power = sum(second) / BLOCKS + TINY
+    rms, envelope = (peak_to_peak * math.sqrt(_median(each) + TINY) for each in (second, envelopes))
+    if earlier and max(abs(rms / earlier.typical_rms - 1), abs(envelope / earlier.envelope - 1)) < STEADY:
+        spectral = earlier.spectral
+    else:
+        spectral = Spectrum.of(signal, rate_hz).summary(peak_to_peak, velocity_low_hz)
     return Indicators(
         rms=peak_to_peak * math.sqrt(power),
         peak=peak_to_peak * math.sqrt(highest),
         kurtosis=sum(fourth) / BLOCKS / power**2,
-        typical_rms=peak_to_peak * math.sqrt(_median(second) + TINY),
+        typical_rms=rms,
         typical_kurtosis=_typical_kurtosis(second, fourth),
         step_kurtosis=_typical_kurtosis(step_second, step_fourth),
-        envelope=peak_to_peak * math.sqrt(_median(envelopes) + TINY),
-        velocity=peak_to_peak * velocity,
-        whole_band=whole_band,
-        tones=[(hz, peak_to_peak * rms) for hz, rms in spectrum.tones()],
-        hums=[(hz, peak_to_peak * rms) for hz, rms in spectrum.hums()],
-        white=spectrum.is_white(),
+        envelope=envelope,
         has_flat_block=width >= FLAT_BLOCK and min(whole) < ROUNDING,
+        spectral=spectral,
     )
 
 

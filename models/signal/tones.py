@@ -30,6 +30,16 @@ CACHED_SAMPLES = 1 << 18  # the twiddles of longer captures would hold too much 
 Tone = tuple[float, float]  # frequency in Hz, and RMS
 
 
+class Spectral(Struct, frozen=True):
+    """What is read from a spectrum. Levels are in the samples' unit."""
+
+    velocity: float  # RMS in mm/s, if the unit is g
+    whole_band: bool  # the capture is long and fast enough to hold the velocity's whole band
+    tones: list[Tone]
+    hums: list[Tone]  # at each mains frequency, the stronger first
+    white: bool
+
+
 class Spectrum(Struct, frozen=True):
     bin_hz: float
     power: Samples  # of each bin; the bins of a band add up to its mean square
@@ -40,6 +50,12 @@ class Spectrum(Struct, frozen=True):
         lines = _magnitudes(centred * hann(len(centred)))
         lines *= np.float32(math.sqrt(2 / 0.375) / len(centred))  # a Hann window keeps 3/8 of the power
         return cls(rate_hz / len(centred), np.square(lines, out=lines))
+
+    def summary(self, scale: float, velocity_low_hz: float) -> Spectral:
+        """For samples that were divided by `scale`."""
+        velocity, whole_band = self.velocity(velocity_low_hz)
+        tones, hums = ([(hz, scale * rms) for hz, rms in lines] for lines in (self.tones(), self.hums()))
+        return Spectral(scale * velocity, whole_band, tones, hums, self.is_white())
 
     def velocity(self, low_hz: float) -> tuple[float, bool]:
         """RMS velocity in mm/s, for samples in g, and whether the capture holds all of `low_hz` to 1 kHz."""

@@ -28,7 +28,7 @@ class Inspection(NamedTuple):
     coarse: bool = False
 
 
-def inspect(capture: Capture, setup: Setup) -> Inspection:
+def inspect(capture: Capture, setup: Setup, earlier: Indicators | None = None) -> Inspection:
     samples = capture.samples
     too_few = Screening("unknown", f"{len(samples)} samples are too few; it takes {MIN_SAMPLES}")
     if len(samples) < FLAT_SAMPLES:
@@ -40,7 +40,9 @@ def inspect(capture: Capture, setup: Setup) -> Inspection:
         return _fault(None, f"the signal is flat at {low:.4g}; check the sensor and its cable")
     if len(samples) < MIN_SAMPLES:
         return Inspection(None, too_few)
-    now = measure(samples, capture.rate_hz, high - low, band_low_hz(capture.rpm or setup.nominal_rpm))
+    now = measure(
+        samples, capture.rate_hz, high - low, band_low_hz(capture.rpm or setup.nominal_rpm), earlier
+    )
     if capture.flaw:
         return _fault(now, capture.flaw)
     if could_be_floor(now.rms, setup) and is_coarse(samples):
@@ -55,7 +57,8 @@ def inspect(capture: Capture, setup: Setup) -> Inspection:
         )
         return _fault(now, f"{cause}; send each sample once, at its true rate")
     # A test tone repeats exactly too, and is no stuck buffer.
-    tonal = sum(rms**2 for _, rms in (*now.tones[:2], now.hums[0])) > NEARLY_ALL * now.rms**2
+    main_tones = *now.spectral.tones[:2], now.spectral.hums[0]
+    tonal = sum(rms**2 for _, rms in main_tones) > NEARLY_ALL * now.rms**2
     if not tonal and (length := loop_length(samples, int(LONGEST_LOOP_S * capture.rate_hz))):
         return _fault(now, f"the same {length} samples come again and again; restart the sensor")
     return Inspection(now)

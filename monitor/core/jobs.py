@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from models.signal.indicators import Indicators
 from monitor.core.inspection import Inspection, inspect
 from monitor.domain.names import SensorId
 from monitor.domain.setup import Setup
@@ -21,10 +22,13 @@ class Examine(Struct, frozen=True):
     capture: Capture
     setup: Setup
     probes: dict[str, Probe]  # by witness
+    earlier: Indicators | None = (
+        None  # whose spectrum may stand for this capture's, if the levels are the same
+    )
     late: bool = False  # it is only for the record
 
     def run(self) -> Measured:
-        seen = inspect(self.capture, self.setup)
+        seen = inspect(self.capture, self.setup, self.earlier)
         if seen.flaw or not seen.now:
             return Measured(seen)
         return Measured(seen, {name: probe(self.capture, seen.now) for name, probe in self.probes.items()})

@@ -19,6 +19,7 @@ from monitor.core.proof import why_no_proof
 from monitor.core.screen import screen
 from monitor.core.usual import Usual
 from monitor.core.verdict import NOT_YET, Testimony, doubts, verdict_of
+from monitor.domain.clock import SECOND_NS
 from monitor.domain.opinions import Abstention, Condition, Opinion, Verdict
 from monitor.domain.setup import STANDSTILL_RPM
 from monitor.domain.signal import Capture, Scores
@@ -26,6 +27,7 @@ from monitor.witnesses.panel import WITNESSES
 from monitor.witnesses.protocol import Look, Rule, Witness
 
 NO_DELAY = Rule(needed=1)
+SPECTRUM_EVERY_S = 10  # as often as a stream's health is reported
 EXPIRED = Abstention("its last opinion has expired")
 
 
@@ -53,7 +55,10 @@ class Judge:
         self._witnesses = [kind(config, card, self._record_of(kind)) for kind in WITNESSES]
         self._latest: dict[str, Opinion | Abstention] = {}
         self._scores: list[tuple[int, Scores]] = []  # of the windows since the last capture, with their times
-        self._window_ns = round(card.segment / card.sample_rate_hz * 1e9) if card else 0
+        self._running: Indicators | None = None  # of the latest capture, if it showed a running machine
+        self._planned_ns = 0  # the end of the latest capture that was handed out
+        self._spectrum_age_s = 0.0
+        self._window_ns = round(card.segment / card.sample_rate_hz * SECOND_NS) if card else 0
         for witness in self._witnesses:
             record.witnesses[witness.name] = witness.record
             record.holds.setdefault(witness.name, Hold())
@@ -82,7 +87,7 @@ class Judge:
             urgent = self._alone or hold.undecided or witness.name not in self._latest
             if probe := witness.probe(capture, hold.level, urgent):
                 probes[witness.name] = probe
-        return Examine(capture, self._setup, probes)
+        return Examine(capture, self._setup, probes, self._may_reuse(capture))
 
     def see_window(self, time_ns: int, scores: Scores) -> None:
         self._scores.append((time_ns, scores))
@@ -90,7 +95,7 @@ class Judge:
     def see_capture(self, capture: Capture, measured: Measured) -> Verdict:
         record, seen = self.record, measured.seen
         scores = [each for time_ns, each in self._scores if time_ns > capture.time_ns - self._window_ns]
-        self._scores = []
+        self._scores, self._running = [], None
         self.figures = seen.now.fields(self._setup.unit_known) if seen.now else {}
         if self._alone:
             record.holds, record.onset = {witness.name: Hold() for witness in self._witnesses}, None
@@ -102,6 +107,7 @@ class Judge:
             return self._cannot_judge(screening)
 
         trusted, alerted = screening.outcome == "running", self._alerted
+        self._running = seen.now if trusted else None
         if alerted and trusted and not record.onset:
             record.onset = condition
         look = Look(capture, seen.now, condition, scores, trusted, self._alone, alerted, record.onset, [])
@@ -119,6 +125,19 @@ class Judge:
     @property
     def _alerted(self) -> bool:
         return any(hold.level for hold in self.record.holds.values())
+
+    def _may_reuse(self, capture: Capture) -> Indicators | None:
+        """A stream that runs on unchanged, with nothing pending, needs a new spectrum only now and then."""
+        gap_s = abs(capture.time_ns - self._planned_ns) / SECOND_NS
+        self._planned_ns = capture.end_ns
+        self._spectrum_age_s += capture.length_s
+        settled = not self._alone and not any(
+            hold.undecided for hold in self.record.holds.values() if hold.votes
+        )
+        if settled and gap_s < capture.length_s / 4 and self._spectrum_age_s < SPECTRUM_EVERY_S:
+            return self._running
+        self._spectrum_age_s = 0.0
+        return None
 
     def _hear(self, look: Look, measured: Measured) -> list[tuple[Witness, Opinion]]:
         """Asks each witness, and returns the opinions that are new."""
@@ -219,5 +238,5 @@ class Judge:
 
 def _condition_of(capture: Capture, now: Indicators) -> Condition:
     rpm = capture.rpm if capture.rpm and capture.rpm >= STANDSTILL_RPM else 0.0
-    levels = now.typical_rms, now.envelope, now.hums
-    return Condition(rpm, capture.rate_hz, capture.length_s, *levels, now.white, now.tones)
+    levels = now.typical_rms, now.envelope, now.spectral.hums
+    return Condition(rpm, capture.rate_hz, capture.length_s, *levels, now.spectral.white, now.spectral.tones)

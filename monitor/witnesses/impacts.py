@@ -20,8 +20,8 @@ def is_impulsive(look: Look, margin: float = 1) -> bool:
 
 def is_large(look: Look, unit_known: bool, standing: Level) -> bool:
     """Whether impacts in this capture would be large in g. The machine's tones are no part of them."""
-    now = look.now
-    power = max(now.typical_rms**2 - sum(rms**2 for _, rms in (*now.tones, now.hums[0])), now.envelope**2)
+    now = look.condition
+    power = max(now.rms**2 - sum(rms**2 for _, rms in (*now.tones, now.hums[0])), now.envelope**2)
     return unit_known and power**0.5 >= LARGE_G * (STANDS_DOWN_TO if standing else 1)
 
 

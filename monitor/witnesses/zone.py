@@ -32,7 +32,7 @@ class ZoneWitness(Witness):
         return self.setup.machine_class or MOST_LENIENT
 
     def judge(self, look: Look, probed: None, standing: Level) -> Opinion | Abstention:
-        now, rpm = look.now, look.condition.rpm or self.setup.nominal_rpm
+        now, rpm = look.now.spectral, look.condition.rpm or self.setup.nominal_rpm
         if not self.setup.unit_known:
             return Abstention("velocity needs the samples' unit")
         if (rpm or math.inf) < ISO_SLOWEST_RPM:

@@ -155,9 +155,9 @@ class _Search:
     def _combs(self, low_hz: float, high_hz: float) -> Iterator[float]:
         """The fundamentals of the three best harmonic series."""
         hz = np.arange(low_hz, high_hz, 0.3 * self.bin_hz / len(HARMONICS))
-        heights = self.lines(hz[:, None] * HARMONICS)
-        score = heights.sum(1) * (heights[:, 0] > 0)
-        for _ in range(3):
+        hz = hz[self.lines(hz) > 0]  # a series needs its fundamental
+        score = self.lines(hz[:, None] * HARMONICS).sum(1)
+        for _ in range(3 if len(hz) else 0):
             best = int(score.argmax())
             if score[best] < SIGNIFICANT / 2:
                 return

@@ -16,7 +16,7 @@ from monitor.witnesses import panel
 from monitor.witnesses.evidence import witness as evidence
 from monitor.witnesses.protocol import Rule, Witness
 from tests.core import OffsetClassifier, Rig
-from tests.judging import KNOWN, PUMP, Bursts, Signals, alone
+from tests.judging import KNOWN, PUMP, Bursts, Signals, alone, louder
 
 
 def streamed(rig, captures, make):
@@ -80,6 +80,13 @@ def test_a_steady_stream_is_seldom_searched(severity, monkeypatch):
     )
     streamed(Rig(None, sensors=[KNOWN]), 150, lambda: signals.faulty(severity))
     assert 4 <= len(searches) <= 14
+
+
+def test_a_rise_in_velocity_that_moves_no_level_is_found_within_20_s():
+    rig = Rig(None)
+    rig.stream(Signals(louder(9), 30).sound())
+    rig.stream(Signals(replace(louder(9), shaft_g=(0.14,), rpm=720), 20).sound())
+    assert (rig.alerts(), rig.of(AlertChange)[0].witness) == (["alarm"], "zone")
 
 
 def test_an_opinion_that_is_not_renewed_expires(monkeypatch):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from models.signal.indicators import Indicators
+from models.signal.tones import Spectral
 from monitor.config.schema import SensorConfig
 from monitor.core.inspection import Inspection
 from monitor.core.jobs import Measured
@@ -30,8 +31,8 @@ class Bearing:
         for rise_db in rises_db:
             gain = 10 ** ((rise_db + self.rng.normal(0, 0.1)) / 20)
             rms = 0.1 * gain ** (0.6 if top_only else 1)
-            spectrum = 1.0, True, [(25, 0.02)], [(50, 0)], False, False
-            now = Indicators(rms, 4 * rms, kurtosis, rms, kurtosis, kurtosis, gain / 20, *spectrum)
+            spectral = Spectral(1.0, True, [(25, 0.02)], [(50, 0)], False)
+            now = Indicators(rms, 4 * rms, kurtosis, rms, kurtosis, kurtosis, gain / 20, False, spectral)
             self.verdict = self.judge.see_capture(
                 Capture(SAMPLES, 12_000, self.time_s * 10**9, rpm), Measured(Inspection(now))
             )
