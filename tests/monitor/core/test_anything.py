@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from monitor.domain.events import AlertChange
-from tests.judging import KNOWN, PUMP, Bursts, Signals
+from tests.judging import KNOWN, PUMP, Bursts, Signals, filtered, scaled
 
 SOME = st.integers(1, 7)
 NOT_RUNNING = {
@@ -14,6 +14,7 @@ NOT_RUNNING = {
     "stopped, noisy": lambda signals: signals.noise(0.05),
     "stopped, shaken": lambda signals: signals.neighbour(0.012),
     "cable off": lambda signals: signals.hum(),
+    "stopped, filtered": lambda signals: scaled(filtered(signals.noise(1), 3000, "low"), 0.04),
     "flat": lambda signals: signals.sound(0),
     "not numbers": lambda signals: signals.sound(np.nan),
     "clipped": lambda signals: (signals.sound() * 99).clip(-2, 2),
@@ -34,11 +35,11 @@ class Plant(RuleBasedStateMachine):
         seed=st.integers(0, 999), days=st.sampled_from([0, 1]), damage=st.sampled_from([None, *DAMAGE])
     )
     def begin(self, seed, days, damage):
-        self.rig, self.signals = Bursts(), Signals(seconds=0.8, seed=seed)
+        self.rig, self.signals = Bursts(), Signals(seconds=1, seed=seed)
         self.damage, self.measured, self.rpm = None, False, PUMP.rpm
         self.sound_run = 0  # sound bursts since the last that showed damage
         self.shown_sound_s = None  # when the latest signal came, if it was of the sound machine running
-        self.last, self.checked, self.known_runs = None, 0, 0
+        self.last, self.checked, self.known_runs, self.uploads = None, 0, 0, 0
         self.runs(24 * days)
         self.damage = damage
         self.runs(5)
@@ -89,9 +90,10 @@ class Plant(RuleBasedStateMachine):
     @rule(count=SOME, faulty=st.booleans())
     def uploads_old_bursts(self, count, faulty):
         alerts = self.rig.alerts()
+        self.uploads += 1  # other samples under the same date would show a stuck clock
         for hour in range(count):
             samples = self.signals.faulty() if faulty else self.signals.sound()
-            self.send(samples, ago_s=self.rig.elapsed_s + 3600 * (9 - hour), then_s=1)
+            self.send(samples, ago_s=self.rig.elapsed_s + 3600 * (9 * self.uploads - hour), then_s=1)
         assert self.rig.alerts() == alerts
 
     @rule(rpm=st.sampled_from([1480, 1110]), measured=st.booleans())
