@@ -241,4 +241,7 @@ def _is_other(column: Column) -> bool:
         return False
     other_unit = headings.is_other_unit(unit) and not headings.is_volts(unit)
     by_name = headings.OTHER_QUANTITY.match(key) or headings.FREQUENCY.fullmatch(key) or column.name == "T"
+    if by_name and headings.POSITION.match(key):  # a speed or a temperature would stay on one side of zero
+        head = column.values[:_PROBED_ROWS]
+        by_name = not ((head < 0).any() and (head > 0).any())
     return bool(other_unit or by_name)

@@ -51,6 +51,8 @@ OTHER_QUANTITY = re.compile(
     r"|tacho?(meter)?|keyphasor|trigger$|speed|velocity|displacement|current|torque|(?<!g )force"
     r"|roll|pitch|yaw|label|class|status|flags?|id|date|hour|minute|rssi|lat(itude)?|lon(gitude)?|altitude)\b"
 )
+POSITION = re.compile(r".*\b(bearing|brg|shaft|housing|casing|n?de|side)\b")  # as in "high speed shaft"
+SENSOR_KEY = re.compile(r"((sensor|device|node|channel|axis) )?(id|no|number|type)|channel|ch|axis")
 GYROSCOPE_OR_COMPASS = re.compile(r"[gmw] ?[xyz]$")  # only beside ax, ay and az: alone, gx is in g
 
 
@@ -62,7 +64,8 @@ def words(name: str) -> str:
 
 def unit_in(name: str) -> str:
     """The unit in a heading such as "x (m/s²)", "x_g" or "Time/ms", as `spelled` gives it; or nothing."""
-    name = _plain(name).strip()
+    name = re.sub(r"(?i)milli[_ -]?g\b", "mg", _plain(name).strip())
+    name = re.sub(r"(?i)(micro|centi|deci)[_ -]g\b|(?<=[a-z])(?=(?-i:[MUN]s)$)", "_", name)
     bracketed = [spelled(unit) for unit in _BRACKETED.findall(name)]
     # Without brackets, a single letter such as the A in "sensor A" is too weak a sign of another quantity.
     endings = [spelled(ending) for ending in _SUFFIX.findall(_BRACKETED.sub("", name).strip())]

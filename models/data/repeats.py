@@ -13,6 +13,7 @@ _PARTS = 8  # of the signal; polling leaves repeats in each
 _ABOVE_CHANCE = 3  # repeats must be this many times as common as the smallest steps
 _GENTLE = 20  # a step this many times smaller than usual is a signal that comes to rest
 _MIN_STEPS = 64  # fewer show no pattern
+_FAILURE_MARKS = {0, -999, 999, -9999, 9999, -99999, 99999}
 _MIN_FROZEN_SAMPLES = 32  # a lively signal never stays on one value for so long
 
 
@@ -57,6 +58,24 @@ def polled_again(values: Numbers) -> NDArray[np.bool_] | None:
     doubled = lengths > max(np.ceil(usual), 1.5 * usual)
     same[(firsts + lengths // 2)[doubled]] = False
     return same
+
+
+def failed(values: Numbers | Stored) -> list[tuple[int, int]]:
+    """The start and stop of each stretch of a value that loggers write for a failed reading.
+
+    Such a value counts only if it lies further from all the others than they lie from each other.
+    """
+    found: list[tuple[int, int]] = []
+    for offset in range(0, len(values), BLOCK_SAMPLES):
+        block = values[offset : offset + BLOCK_SAMPLES]
+        for mark in {float(np.fmin.reduce(block)), float(np.fmax.reduce(block))} & _FAILURE_MARKS:
+            marked = block == mark
+            if marked.mean() < 1 / 2:
+                low, high = (float(pick.reduce(block[~marked])) for pick in (np.fmin, np.fmax))
+                if min(abs(mark - low), abs(mark - high)) > high - low > 0:
+                    edges = offset + np.flatnonzero(np.diff(marked, prepend=False, append=False))
+                    found += zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
+    return found
 
 
 def frozen(values: Numbers | Stored) -> list[tuple[int, int]]:

@@ -111,7 +111,9 @@ def time_base(column: Column, stamps: Stamps | None, given_hz: float | None, fil
     if stalls := repeats.frozen(values):
         frozen_s = sum(stop - start for start, stop in stalls) / rate_hz
         left_out.append(f"{_counted(len(stalls), 'stall')} on one value, of {frozen_s:.3g} s in all")
-    return TimeBase(values, rate_hz, _without(runs, stalls), left_out)
+    if failures := repeats.failed(values):
+        left_out.append(_counted(sum(stop - start for start, stop in failures), "failed reading"))
+    return TimeBase(values, rate_hz, _without(runs, sorted(stalls + failures)), left_out)
 
 
 def _in_order(values: Numbers, stamps: Stamps) -> tuple[Numbers, Stamps]:

@@ -18,6 +18,7 @@ from models.data.formats.cells import MISSING, is_comment, to_number, to_seconds
 from models.data.formats.head import Head, names_in, read_head
 from models.data.formats.layout import Layout, Row, layout_of
 from models.data.formats.settings import rate_in, unit_in
+from models.data.headings import SENSOR_KEY, words
 
 MAX_TEXT_BYTES = 2**28
 MAX_CELLS = 2**26
@@ -65,6 +66,12 @@ def read_table(text: str, separator: str | None = None, bare: bool = False) -> l
     for chunk in _chunks(text, head.characters):
         line += body.add(chunk, line)
     names, rate_hz, unit = names_in(head, layout), rate_in(head.rows), unit_in(head.rows)
+    for at, values in layout.turns.items():
+        if at not in layout.numeric or SENSOR_KEY.fullmatch(words(names[at])):
+            raise InputError(
+                f"its rows take turns between {', '.join(values)[:80]} in column {names[at] or at + 1}; "
+                "give each a column or a file of its own"
+            )
     columns = [
         Column(name, np.zeros(0), rate_hz=rate_hz, shared_unit=unit, restarts=body.restarts) for name in names
     ]

@@ -119,11 +119,20 @@ def _is_unit(cell: str) -> bool:
     return bool(known or re.fullmatch(r"\[.*\]|\(.*\)|-|m?m/s|hz|rpm|counts?|.?C", cell, re.IGNORECASE))
 
 
+def _is_prose(text: str) -> bool:
+    """Whether only spaces part its words, and none of them names a time or an axis."""
+    keys = [words(word) for word in text.split()]
+    named = any(headings.TIME.match(key) or headings.ACCELERATION.match(key) for key in keys)
+    return not named and not re.search("[,;\t]", text)
+
+
 def _aligned(row: Row, width: int, spaced: bool) -> Row:
     """A row of headings without its tag, so that each stands over its column."""
     if spaced and len(row) > width:  # a unit, as in "x (g)", was split from its name
         row = [cell.replace("\t", " ") for cell in re.split(r"\t(?![(\[])", "\t".join(row))]
     bare = " ".join(row).lstrip(_MARKS)
+    if width > 1 and (rate_in([[bare]]) if spaced else len(row) == 1 and _is_prose(bare)):
+        return []  # a title that happens to have as many words as there are columns
     if width > 1 and (spaced or len(row) == 1):  # the names may be parted by another mark than the numbers
         row = next((cells for mark in (",", ";", "\t", None) if len(cells := bare.split(mark)) == width), row)
         row = [cell.strip() for cell in row]

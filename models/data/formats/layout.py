@@ -2,9 +2,10 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from models.base.errors import InputError
 from models.data.contents import MAX_CHANNELS
@@ -15,6 +16,8 @@ Row = list[str]
 _SEPARATORS = ";\t|, "
 _PROBED_ROWS = 400
 _PROBED_CHARACTERS = 2**18
+_MAX_SENSORS, _MIN_TURNS = 16, 8  # within the probed rows
+_TURNS_SHARE = 0.1  # of those rows; a status changes far less often
 _COMMA_NUMBERS = re.compile(r"(\s*+[-+−]?\d++(,\d++)?([eE][-+]?\d++)?(?!\S))*+")
 _THOUSANDS_POINT = re.compile(r"(?<![\d:.])[1-9]\d{0,2}\.\d{3}\b")  # and not the fraction of a time
 _ARROW = " -> "  # after the time that Arduino's serial monitor puts before each line
@@ -28,6 +31,7 @@ class Layout:
     moments: list[int]  # those of them that hold dates or times
     grouping: list[str]  # for each numeric column, the marks that part thousands
     has_fractions: bool
+    turns: dict[int, list[str]]  # columns in which a few values take turns, as sensors' names would
 
     def cells(self, line: str) -> Row:
         return _cells(line, self.separator)
@@ -60,7 +64,16 @@ def layout_of(text: str, separator: str | None) -> Layout | None:
         at for at in numeric if 2 * sum(":" in cell for cell in columns[at]) > sum(map(bool, columns[at]))
     ]
     fractions = any(re.search("[.,]", cell) for at in numeric for cell in columns[at])
-    return Layout(separator, filled[-1] + 1, numeric, moments, [grouping[at] for at in numeric], fractions)
+    turns = {at: few for at in filled if (few := _taking_turns(columns[at]))}
+    marks = [grouping[at] for at in numeric]
+    return Layout(separator, filled[-1] + 1, numeric, moments, marks, fractions, turns)
+
+
+def _taking_turns(cells: Sequence[str]) -> list[str]:
+    counts, changes = Counter(cells), sum(one != other for one, other in pairwise(cells))
+    common = [cell for cell, count in counts.items() if cell and count > _MIN_TURNS]
+    alternate = len(counts) <= _MAX_SENSORS and len(common) > 1 and changes > _TURNS_SHARE * len(cells)
+    return sorted(common) if alternate else []
 
 
 def _middle(text: str) -> list[str]:

@@ -39,6 +39,8 @@ def _rate(name: str, number: str, unit: str) -> float | None:
         return None
     value = to_number(number, "' ") or 0
     parts = name.split()
+    if headings.OTHER_QUANTITY.match(words(" ".join(parts[-3:-2]))):  # as in "Tacho sample rate"
+        return None
     # Other words may come first, as in "Pump 7 at sample rate 3200 Hz". But a baud rate is none of ours.
     names = [
         name,

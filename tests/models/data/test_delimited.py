@@ -259,3 +259,41 @@ def test_a_flaw_in_any_chunk_is_found_at_its_line(read, at, cell, note):
     else:
         samples = read("\n".join(["n,x", *rows]), 1000).samples
         assert (len(samples), np.flatnonzero(np.isnan(samples)).tolist()) == (15_001, [at])
+
+
+@pytest.mark.parametrize(("heading", "keys"), [("axis", "xyz"), ("sensor_id", "12"), ("", "ab")])
+def test_rows_of_several_sensors_are_not_spliced(read, heading, keys):
+    rows = [f"{keys[at % len(keys)]},{value}" for at, value in enumerate(LONG[:, 0])]
+    with pytest.raises(InputError, match=f"take turns between {', '.join(keys)}"):
+        read("\n".join([f"{heading},value (g)", *rows]), 100)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("Sample rate: 100 Hz", "X: {} Y: {}"),
+        ("Motor current", "{}\t{}"),
+        ("NDE,High speed shaft", "{},{}"),
+        ("x,Pitch bearing", "{},{}"),
+    ],
+)
+def test_no_axis_is_dropped_for_a_word_in_a_title_or_a_position(tmp_path, head, row):
+    (tmp_path / "a.txt").write_text("\n".join([head, *(row.format(*pair) for pair in LONG)]))
+    assert len(read_recordings(tmp_path / "a.txt", 100)) == 2
+
+
+@pytest.mark.parametrize(("mark", "count"), [(0, 1), (0, 64), (-9999, 3)])
+def test_a_loggers_mark_for_failed_readings_is_cut_out(read, mark, count):
+    values = 1 + LONG[:, 0] / 10
+    values[400 : 400 + count] = mark
+    recording = read("\n".join(["z (g)", *map(str, values)]), 100)
+    assert [(at, len(piece)) for at, piece in recording.pieces()] == [(0, 400), (400 + count, 500 - count)]
+    assert "failed reading" in recording.left_out
+
+
+def test_prefixes_and_other_channels_settings_are_not_misread(read):
+    rows = [f"{10 * at},{value}" for at, value in enumerate(LONG[:, 0])]
+    recording = read("\n".join(["timeMs,accel_x_milli_g", *rows]))
+    assert (recording.rate_hz, recording.samples[0]) == (100, pytest.approx(LONG[0, 0] / 1000))
+    titles = ["Tacho sample rate: 1000 Hz", "Sample rate: 12800 Hz"]
+    assert read("\n".join([*titles, *map(str, LONG[:, 0])])).rate_hz == 12800

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from models.base.card import load_card
+from models.base.errors import InputError
 from models.data.dataset import read_dataset
 from models.data.recordings import read_recordings
 from models.data.simulator import Machine, Simulator
@@ -167,3 +168,14 @@ def test_replay_sends_every_axis_and_skips_the_indexes_of_a_gap(tmp_path):
         messages.append((feeds[0].sent, len(samples)))
         feeds[0].sent += len(samples)
     assert (messages, length_s_of(axes[0])) == ([(0, 1000), (1000, 500), (2100, 700)], 2800 / 12_000)
+
+
+@pytest.mark.parametrize(
+    "days",
+    [["30-01-2026", "31-01-2026", "01-02-2026"], ["12.30.2025", "01.02.2026"], ["2026-01-31", "2026-02-01"]],
+)
+def test_a_series_of_dated_names_is_in_the_order_of_its_days(days):
+    files = [f"pump_{day}.npy" for day in days]
+    assert in_numeric_order(sorted(files)) == files
+    with pytest.raises(InputError, match="two ways"):
+        in_numeric_order(["01-02-2026.npy", "02-01-2026.npy"])
