@@ -102,4 +102,7 @@ def fields_of(result: "Result") -> dict[str, Any]:
 def text_of(result: "Result") -> str:
     verdict = f"{result.state} ({result.element})" if result.element else result.state
     label = result.label if result.label == "unknown" else f"{result.label} {result.confidence:.2f}"
-    return f"{result.file}: {verdict}; label {label}\n  {result.reason}"
+    lines = [f"{result.file}: {verdict}; label {label}", result.reason]
+    if result.state in ("warning", "alarm") and not result.element:  # these may be why it is unnamed
+        lines += [f"not checked by {witness}: {why}" for witness, why in result.unchecked.items()]
+    return "\n  ".join(lines)
