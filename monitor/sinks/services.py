@@ -124,6 +124,9 @@ class Service:
         if plugin.overflow_mode == OverflowMode.UPSTREAM:
             plugin.overflow_mode = OverflowMode.SPLIT  # or the service would refuse or cut a long message
         plugin.optional, plugin.retry = False, 0  # we must hear of each failure, and do our own retrying
+        # Apprise gives up after 4 to 15 s, so a slower receiver would get each message again and again.
+        for timeout in ("socket_connect_timeout", "socket_read_timeout"):
+            vars(plugin).setdefault(timeout, PATIENCE_S)  # it is there already if the URL has cto or rto
         return plugin
 
     def _notify(self, message: Message) -> None:

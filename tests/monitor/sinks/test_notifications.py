@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import re
+import smtplib
 import sqlite3
 import ssl
 import subprocess
@@ -405,3 +406,24 @@ def test_check_tries_each_destination_and_sends_only_on_request(broker, influx, 
 
 def test_a_name_is_one_topic_level():
     assert topic_of("plant", "state", *SensorId("a/b", "#1+")) == "plant/state/a%2Fb/%231%2B"
+
+
+@pytest.mark.parametrize(("query", "limits_s"), [("", (60, 60)), ("&rto=4", (60, 4)), ("&cto=15", (15, 60))])
+def test_a_slow_receiver_has_a_minute_unless_its_url_says_otherwise(mail, monkeypatch, query, limits_s):
+    asked, request, connect = [], requests.Session.request, smtplib.SMTP.connect
+
+    def post(self, *given, **options):
+        asked.append(options["timeout"])
+        return request(self, *given, **options)
+
+    def dial(self, *given):
+        asked.append(self.timeout)
+        return connect(self, *given)
+
+    monkeypatch.setattr(requests.Session, "request", post)
+    monkeypatch.setattr(smtplib.SMTP, "connect", dial)
+    with Stub() as server:
+        urls = [f"{server.url.replace('http', 'json')}/?format=text{query}", mail.url + query]
+        for sink in receivers(urls=urls).values():
+            sink.send_test()
+    assert asked == [limits_s, limits_s[0]]  # mail has one limit for both
