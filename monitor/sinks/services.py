@@ -1,7 +1,7 @@
 """Sends one machine's alerts to people, through Apprise: mail, chat, push and pager services.
 
 Any part of an Apprise URL may be a secret, and Apprise's log lines quote some parts. So none of its text is
-ever passed on, and only the HTTP status is read from it.
+ever passed on, and only the HTTP status is read from it. `check` alone shows a mail's recipients.
 """
 
 import logging
@@ -11,6 +11,7 @@ import socket
 from dataclasses import dataclass, field
 from threading import BoundedSemaphore
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from apprise import Apprise, AppriseAsset, AppriseResult, NotifyBase, NotifyFormat, NotifyType, OverflowMode
@@ -107,11 +108,26 @@ class Service:
             socket.create_connection((host, port), TIMEOUT_S).close()
         except OSError as error:
             raise Undelivered(f"can't reach {self._key}: {error.strerror or 'timed out'}") from None
-        return f"{self._key} takes a connection; --send-test tries the rest"
+        return f"{self._key} takes a connection; --send-test tries the rest{self._recipients()}"
 
     def send_test(self) -> str:
         self._notify(Message("TEST", TEST_TEXT, NotifyType.WARNING))  # some pagers ignore a milder type
-        return f"{self._key} took a test message"
+        return f"{self._key} took a test message{self._recipients()}"
+
+    def _recipients(self) -> str:
+        """Whom a mail URL reaches, since Apprise drops what it can't read as an address without failing."""
+        if self.kind != "email":
+            return ""
+        mail, path = vars(self._plugin()), unquote(self._url.get_secret_value().partition("?")[0])
+
+        def shown(address: str) -> str:
+            if address == mail["from_addr"][1]:
+                return "its own sender"
+            # The end of a password with a bare slash in it is read as an address in the path.
+            return f"***@{address.rpartition('@')[2]}" if address.lower() in path.lower() else address
+
+        addresses = [*(address for _, address in mail["targets"]), *sorted(mail["cc"] | mail["bcc"])]
+        return f"; it mails {', '.join(map(shown, addresses)) or 'nobody'}"
 
     def _plugin(self) -> NotifyBase:
         """A new one for each message, since a plugin is not safe to share between threads."""

@@ -389,7 +389,7 @@ def test_check_tries_each_destination_and_sends_only_on_request(broker, influx, 
     def check(*options):
         command = [sys.executable, "-m", "monitor", "check", "-c", config, *options]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert "hunter2" not in done.stdout + done.stderr
+        assert "hunter2" not in (done.stdout + done.stderr).replace("it mails hunter2@example.org", "")
         return done.returncode, {line.split()[1]: line.split()[0] for line in done.stdout.splitlines()[-4:]}
 
     with Stub(lambda request: (403,) if b"message" in request.body else (200,)) as server:
@@ -427,3 +427,18 @@ def test_a_slow_receiver_has_a_minute_unless_its_url_says_otherwise(mail, monkey
         for sink in receivers(urls=urls).values():
             sink.send_test()
     assert asked == [limits_s, limits_s[0]]  # mail has one limit for both
+
+
+@pytest.mark.parametrize(
+    ("rest", "shown"),
+    [
+        ("?to=ana@a.org,bob@a.org&bcc=eve@a.org", "ana@a.org, bob@a.org, eve@a.org"),
+        ("?to=ana@a.org&to=bob@a.org", "bob@a.org"),
+        ("?to=ana@a.org,bob.a.org", "ana@a.org"),
+        ("?too=ana@a.org", "its own sender"),
+        ("/hunter2@a.org?to=ana@a.org", "***@a.org, ana@a.org"),
+    ],
+)
+def test_check_shows_whom_a_mail_url_really_reaches(mail, rest, shown):
+    [sink] = receivers(urls=f"{mail.url.partition('?')[0]}{rest}&from=gateway@a.org").values()
+    assert [line.partition("; it mails ")[2] for line in (sink.probe(), sink.send_test())] == [shown] * 2
