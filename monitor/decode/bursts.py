@@ -19,8 +19,10 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
+from models.base.arrays import Samples
 from monitor.decode.message import MAX_MESSAGE_BYTES, MAX_PARTS, MAX_SAMPLES, BadMessage, Message
 from monitor.domain.names import SensorId
+from monitor.streams.sequence import SAME_RATE
 
 MAX_BURSTS_PER_BEARING = 16
 MAX_PENDING_BYTES = 384 * 2**20
@@ -78,8 +80,8 @@ class Bursts:
         if any(fingerprint in b.fingerprints and (b.sensor, b.name) == (sensor, name) for b in known):
             raise BadMessage("duplicate", f"a piece of burst {name} came again")
         burst = self._pending(sensor, name, timeout_s)
-        if _contradicts(burst, piece):
-            self._lose(burst, "incomplete_burst", "another burst took its id")
+        if difference := _contradiction(burst, piece):
+            self._lose(burst, "incomplete_burst", f"a piece with its id {difference}, so it began a new one")
             burst = self._pending(sensor, name, timeout_s)
         self._store(burst, _Record(sensor, name, timeout_s, [fingerprint], piece), now_s)
         try:
@@ -184,16 +186,20 @@ def _length(piece: Message) -> int:
     return len(next(iter(piece.signals.values()), b"")) // 4
 
 
-def _contradicts(burst: _Burst, piece: Message) -> bool:
+def _contradiction(burst: _Burst, piece: Message) -> str:
+    """Why the piece can't belong to the burst; empty if it can."""
     facts = burst.facts
     if _position(piece) in burst.pieces:
-        return True
-    for name in ("rate", "scale", "total", "parts"):
-        if len({getattr(facts, name), getattr(piece, name)} - {None}) > 1:
-            return True
+        return f"repeats position {_position(piece)}"
+    for name, tolerance in (("rate", SAME_RATE), ("total", 0), ("parts", 0)):
+        known, stated = getattr(facts, name), getattr(piece, name)
+        if known and stated and not math.isclose(known, stated, rel_tol=tolerance):
+            return f"states {name} {stated:.7g} and not {known:.7g}"
     if facts.total and facts.rate and facts.time_ns is not None and piece.time_ns is not None:
-        return abs(piece.time_ns - facts.time_ns) / 1e9 > 1.2 * facts.total / facts.rate + 1
-    return False
+        apart_s = abs(piece.time_ns - facts.time_ns) / 1e9
+        if apart_s > 1.2 * facts.total / facts.rate + 1:
+            return f"is dated {apart_s:.0f} s apart"
+    return ""
 
 
 def _join(burst: _Burst, countdown: bool) -> Message | None:
@@ -211,18 +217,30 @@ def _join(burst: _Burst, countdown: bool) -> Message | None:
             "bad_burst",
             f"the pieces of burst {burst.name} overlap, leave a gap or differ in axes{_hint(burst)}",
         )
-    first = pieces[0]
+    first, scales = pieces[0], [piece.scale or facts.scale for piece in pieces]
+    rescale = len(set(scales)) > 1
+    if rescale and first.packed:  # such parts may split a sample, so their bytes can't be scaled one by one
+        raise BadMessage(
+            "bad_burst",
+            f"the packed parts of burst {burst.name} differ in scale; place them by index and total",
+        )
+
+    def joined(axis: str) -> Samples:
+        arrays = [np.frombuffer(piece.signals[axis], np.float32) for piece in pieces]
+        if rescale:
+            arrays = [array * np.float32(scale) for array, scale in zip(arrays, scales, strict=True)]
+        return np.concatenate(arrays)
+
     return msgspec.structs.replace(
         facts,
+        rate=first.rate or facts.rate,
+        scale=None if rescale else scales[0],
         machine=first.machine,
         bearing=first.bearing,
         axis=first.axis,
         time_ns=facts.time_ns if first.time_ns is None else first.time_ns,
         packed=b"".join(piece.packed for piece in pieces),
-        signals={
-            axis: np.concatenate([np.frombuffer(piece.signals[axis], np.float32) for piece in pieces])
-            for axis in first.signals
-        },
+        signals={axis: joined(axis) for axis in first.signals},
     )
 
 

@@ -1,4 +1,5 @@
 import json
+import struct
 
 import pytest
 from hypothesis import given
@@ -124,3 +125,40 @@ def test_one_sensor_cannot_use_up_the_others_room(monkeypatch, samples):
     assert len(gateway.saved) <= 1 + bursts.MAX_BURSTS_PER_BEARING
     assert set(gateway.lost(0)) == {("greedy", "no_room")}
     assert len(gateway.send([4, 5, 6], 3)) == 1
+
+
+def counts(values, index, total, scale, rate=100):
+    """A piece of burst `a`, in the binary form."""
+    header = struct.pack("<2s5BxdqQffI", b"BW", 1, 1, 2, 0, 1, rate, 0, index, 0, scale, total)
+    return header + b"a" + struct.pack(f"<{len(values)}h", *values)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0.25, 1, 8]), st.floats(100, 100.4)), min_size=1), st.data())
+def test_pieces_may_differ_in_scale_and_slightly_in_rate(stated, data):
+    saved = {}
+    for at, (scale, rate) in data.draw(st.permutations([*enumerate(stated)])):
+        intake = Intake([Source()], saved)
+        pieces = intake.receive("vibration/pump/de", counts([at + 1], at, len(stated), scale, rate), 0)
+        saved |= intake.unsaved()
+    [(_, _, whole)] = pieces
+    assert whole.samples.tolist() == [at * scale for at, (scale, _) in enumerate(stated, 1)]
+    assert whole.rate_hz == stated[0][1]
+
+
+def test_a_piece_stored_in_version_1_still_joins():
+    record = bytes.fromhex(  # the counts 1 and 2, at a scale of 2
+        "9593a470756d70a26465a0a1613c91ceb551a706de0007a472617465cb4059000000000000a5696e64657800a5"
+        "7363616c65cb4000000000000000a461786973a0a56275727374a161a5746f74616c04a77369676e616c7381a0"
+        "c4080000803f00000040"
+    )
+    intake = Intake([Source()], {"burst-v1/000000000001": record})
+    [(_, _, whole)] = intake.receive("vibration/pump/de", counts([3, 4], 2, 4, 0.5), 0)
+    assert whole.samples.tolist() == [2, 4, 1.5, 2]
+
+
+def test_a_burst_lost_to_another_rate_says_so():
+    gateway = Gateway()
+    gateway.send([1, 2, 3], 0)
+    assert gateway.send([4, 5, 6], 3, rate=101) == []
+    [(_, error)] = gateway.intake.expire(0)
+    assert "states rate 101 and not 100" in str(error)

@@ -259,3 +259,12 @@ def test_sensemore_magnetometer_rows_are_never_read_as_acceleration():
     ]:
         with pytest.raises(BadMessage, match=complaint):
             sensemore_burst(root, rows, **woven | change)
+
+
+def test_packed_parts_that_differ_in_scale_are_refused_for_that():
+    intake = configured(
+        {"samples": "v", "dtype": "int8", "burst": "id", "part": "n", "parts": "of", "scale": "s"}
+    )
+    send(intake, {"id": 1, "n": 0, "of": 2, "s": 1, "v": "AQ=="})
+    with pytest.raises(BadMessage, match="differ in scale"):
+        send(intake, {"id": 1, "n": 1, "of": 2, "s": 2, "v": "AQ=="})
