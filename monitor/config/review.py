@@ -14,6 +14,10 @@ from monitor.config.topics import Pattern
 from monitor.domain.names import SensorId
 
 _Listeners = dict[tuple[str, ...], list[tuple[int, Pattern]]]  # entries' places, by their topic's fixed start
+# Of motors with 2, 4 and 6 poles, at 50 and 60 Hz. Slower ones need no thousands separator.
+_SYNCHRONOUS_RPM = (3000, 3600, 1500, 1800, 1200)
+_MOST_SLIP = 0.08  # how far below its synchronous speed a small induction motor runs
+_LEAST_LIKELY_RATE_HZ = 100  # data sheets give rates such as 12.8, 25.6 and 51.2 in kHz
 
 
 def review(config: Config) -> list[str]:
@@ -21,7 +25,7 @@ def review(config: Config) -> list[str]:
     entries = config.sensors
     shadowed = dict(_shadowed(entries))
     problems = [*shadowed.items(), *_name_clashes(entries, shadowed)]
-    problems += [(at, doubt) for at, entry in enumerate(entries) for doubt in _geometry(entry)]
+    problems += [(at, doubt) for at, entry in enumerate(entries) for doubt in _doubts(entry)]
     return [f"{_name(entries, at)}: {problem}" for at, problem in sorted(problems)]
 
 
@@ -29,7 +33,17 @@ def _name(entries: Sequence[Source], at: int) -> str:
     return f"sensors[{at}]{entry_name(dict(entries[at]))}"
 
 
-def _geometry(entry: SensorConfig) -> Iterator[str]:
+def _doubts(entry: SensorConfig) -> Iterator[str]:
+    if entry.rpm and any(1 - _MOST_SLIP <= entry.rpm * 1000 / rpm < 1 for rpm in _SYNCHRONOUS_RPM):
+        yield f"rpm is {entry.rpm:g}, since a dot is a decimal point; write {entry.rpm * 1000:.0f}"
+    if entry.rate_hz and entry.rate_hz < _LEAST_LIKELY_RATE_HZ:
+        yield f"rate_hz is {entry.rate_hz:g}, too slow to show a defect; for kHz, write {entry.rate_hz * 1000:.0f}"
+    closing = entry.closing.topic if entry.closing else None
+    for key, topic in (("topic", entry.topic), ("rpm_topic", entry.rpm_topic), ("closing.topic", closing)):
+        if topic and {"*", "**"} & {*topic.split("/")}:
+            yield f"{key} has a *, which is no wildcard in MQTT; write + or a {{placeholder}} for one level"
+        if topic and topic != topic.strip():
+            yield f"{key} {topic!r} starts or ends with a space, which messages must then have too; remove it"
     if entry.dimensions:
         size = entry.dimensions
         yield from doubt_dimensions(size.elements, size.element_diameter, size.pitch_diameter)

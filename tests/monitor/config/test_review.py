@@ -125,3 +125,27 @@ def test_check_fails_on_what_run_only_logs(tmp_path, broker):
     checked = subprocess.run(command, capture_output=True, text=True)
     [failure] = (line for line in checked.stdout.splitlines() if line.startswith("FAIL"))
     assert checked.returncode == 1 and "sensors[1] (vibration/pump/de): it is never used" in failure
+
+
+@pytest.mark.parametrize(
+    ("entry", "complaint"),
+    [
+        ({"rpm": 1.480}, "write 1480"),
+        ({"rpm": 3.55}, "write 3550"),
+        ({"rate_hz": 25.6}, "write 25600"),
+        ({"topic": "vibration/*/{bearing}"}, "topic has a *"),
+        ({"rpm_topic": "drives/*/speed"}, "rpm_topic has a *"),
+        ({"topic": "vibration/{machine}/{bearing} "}, "ends with a space"),
+    ],
+)
+def test_a_likely_slip_of_the_pen_is_named(entry, complaint):
+    [problem] = problems(entry)
+    assert complaint in problem
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [{"rpm": 1.5}, {"rpm": 2}, {"rpm": 24.67}, {"rate_hz": 100}, {"topic": "a*/b c/{machine}/{bearing}"}],
+)
+def test_what_is_unusual_but_may_be_meant_passes(entry):
+    assert problems(entry) == []
