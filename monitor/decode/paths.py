@@ -1,24 +1,31 @@
 """Finds what a config's paths point at in a document, and picks the rows that it asks for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import simdjson
 
 from monitor.config.formats import Wanted
 from monitor.decode.message import MAX_OBJECTS, BadMessage
+from monitor.decode.mixtures import kinds_in, may_group
 
 _NUMBER_WITH_UNIT = re.compile(r"\s*([-+]?\d{1,20}(?:\.\d{1,20})?) ?(?:hz|rpm|g|%)?\s*", re.IGNORECASE)
-_KIND_KEYS = ("name", "sensor", "type", "kind", "channel", "axis")  # by which a row says what it measured
+# These bound the search for a field that groups the rows, however many rows and fields there are.
+_GLANCE_ROWS = 32  # from the start, and as many spread over the rest
+_MOST_GLANCES = 64  # fields of which those rows are read
+_MOST_SUSPECTS = 8  # fields of which all rows are read
 
 
 class Document:
-    """The first * of a path stands for the rows that pass `where`."""
+    """The first * of a path stands for the rows that pass `where`. The paths in `varying` never group rows."""
 
-    def __init__(self, root: Any, where: Mapping[str, Wanted] | None = None) -> None:
-        self._root, self._where = root, where
+    def __init__(
+        self, root: Any, where: Mapping[str, Wanted] | None = None, varying: Collection[str] = ()
+    ) -> None:
+        self._root, self._where, self._varying = root, where or {}, varying
         self._rows: dict[tuple[str, ...], list[Any]] = {}  # by path, since the axes share them
 
     def find(self, path: str) -> Any:
@@ -44,14 +51,13 @@ class Document:
                 raise BadMessage("unwanted", f"its {path} is {shown!s:.40}, and `require` asks for {wanted}")
 
     def _choose(self, rows: list[Any]) -> list[Any]:
-        if not self._where:
-            _check_one_kind(rows)
-            return rows
         for path, wanted in self._where.items():
             keys, choices, had_rows = _split(path), _choices(wanted), bool(rows)
             rows = [row for row in rows if _is_one_of(_descend(row, keys), choices)]
             if had_rows and not rows:
                 raise BadMessage("unwanted", f"none of its rows has {wanted} at {path}, as `where` asks")
+        varying = {keys[keys.index("*") + 1 :] for keys in map(_split, self._varying) if "*" in keys}
+        _check_one_kind(rows, varying.union(map(_split, self._where)))
         return rows
 
 
@@ -105,17 +111,31 @@ def _rows(node: Any) -> list[Any]:
         ) from None
 
 
-def _check_one_kind(rows: list[Any]) -> None:
-    """Rows of several sensors would be spliced into one signal, with nothing to show for it."""
-    for key in _KIND_KEYS:
-        if rows and isinstance(rows[0], dict) and key in rows[0]:
-            kinds = {kind for row in rows if isinstance(kind := _descend(row, [key]), str | int)}
-            if 1 < len(kinds) < len(rows):  # a value that never repeats only numbers the rows
-                shown = ", ".join(sorted(f"{kind!s:.30}" for kind in kinds)[:4])
-                raise BadMessage(
-                    "bad_samples",
-                    f"its rows differ in {key} ({shown}); choose with format.where, as in {{{key}: VALUE}}",
-                )
+def _check_one_kind(rows: list[Any], known: Collection[tuple[str, ...]]) -> None:
+    """Refuses rows of several sensors. The fields in `known` are expected to differ."""
+    if len(rows) < 3:  # no value can both differ and repeat
+        return
+    some = rows[:_GLANCE_ROWS] + rows[:: len(rows) // _GLANCE_ROWS + 1]
+    fields = (keys for keys in islice(_labels(rows[0]), _MOST_GLANCES) if keys not in known)
+    suspects = (keys for keys in fields if may_group(keys[-1], _column(some, keys) or []))
+    for keys in islice(suspects, _MOST_SUSPECTS):
+        if kinds := kinds_in(keys[-1], _column(rows, keys) or []):
+            key, shown = ".".join(keys), ", ".join(sorted(f"{kind:.30}" for kind in kinds)[:4])
+            raise BadMessage(
+                "bad_samples",
+                f"its rows differ in {key} ({shown}); choose with format.where, as in {{{key}: VALUE}}, "
+                "or list all the values there if they are one signal's",
+            )
+
+
+def _labels(row: Any, start: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The paths to a row's text and whole numbers, also one object further in, as in tags.axis."""
+    items = row.items() if isinstance(row, dict) else enumerate(row) if isinstance(row, list) else ()
+    for key, value in islice(items, _MOST_GLANCES):
+        if isinstance(value, dict) and not start:
+            yield from _labels(value, (f"{key!s:.60}",))
+        elif type(value) in (str, int) and key != "*":
+            yield (*start, f"{key!s:.60}")
 
 
 def _choices(wanted: Wanted) -> list[Any]:

@@ -22,7 +22,8 @@ _MAY_BE_MISSING = ("rpm", "parts", "keep", "skip")  # any other path that finds 
 
 
 def decode_document(format: DocumentFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
-    document = Document(_PARSERS[format.type](inflate(payload)), format.where)
+    varying = [*by_axis(format.samples).values(), format.time or "", format.index or ""]
+    document = Document(_PARSERS[format.type](inflate(payload)), format.where, varying)
     nodes = {axis: document.find(path) for axis, path in by_axis(format.samples).items()}
     nodes = {axis: node for axis, node in nodes.items() if node is not None}  # an axis may be switched off
     if not nodes:

@@ -268,3 +268,60 @@ def test_packed_parts_that_differ_in_scale_are_refused_for_that():
     send(intake, {"id": 1, "n": 0, "of": 2, "s": 1, "v": "AQ=="})
     with pytest.raises(BadMessage, match="differ in scale"):
         send(intake, {"id": 1, "n": 1, "of": 2, "s": 2, "v": "AQ=="})
+
+
+def rows_with(key, values, **format):
+    rows = [{"name": "acc", key: value, "x": at % 2} for at, value in enumerate(values)]
+    return send(configured({"samples": "*.x", **format}), rows)["m/b"].samples
+
+
+@given(
+    st.sampled_from(["Axis", "sensor_id", "sensorType", "ch", "id", "Messstelle"]),
+    st.sampled_from([["x", "y", "z"], ["DE", "NDE"], [1, 2], ["0", "1", "2"], [4711, 17]]),
+    st.integers(1, 50),
+    st.integers(8, 20),
+    st.sampled_from([{}, {"name": "acc"}]),
+)
+def test_rows_that_take_turns_are_refused_under_any_key_until_where_chooses(key, kinds, run, turns, where):
+    values = [kind for kind in kinds for _ in range(run)] * turns
+    with pytest.raises(BadMessage, match=f"rows differ in {key} "):
+        rows_with(key, values, where=where)
+    assert len(rows_with(key, values, where={key: kinds[0]})) == run * turns
+    assert len(rows_with(key, values, where={key: kinds})) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("src", ["a"] * 500 + ["b"] * 500),
+        ("src", [*"aababbbaabab"]),
+        ("id", [1] * 50 + [2] * 50),
+        ("ch", [0, 1, 2, 3] * 9),
+        ("tags", [{"axis": "x"}, {"axis": "y"}] * 2),
+    ],
+)
+def test_other_mixtures_of_rows_are_refused(key, values):
+    with pytest.raises(BadMessage, match=f"rows differ in {key}"):
+        rows_with(key, values)
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("id", range(100)),
+        ("id", [at % 256 for at in range(1000)]),
+        ("id", [70] * 20 + [71] * 20),
+        ("n", [0, 1, 2, 3] * 20),
+        ("seq", [0, 1] * 20),
+        ("at", [1767225600] * 50 + [1767225601] * 50),
+        ("at", ["2026-01-01T00:00:00Z"] * 50 + ["2026-01-01T00:00:01Z"] * 50),
+        ("sensorTime", [5] * 50 + [6] * 50),
+        ("quality", [192, 0] * 20),
+        ("health", ["good", "stale"] * 20),
+        ("clipped", [True, False] * 20),
+        ("mode", ["idle"] * 30 + ["run"] * 70),
+        ("y", [0, 1, 1, 0, -1, 0, 0, 1] * 20),
+    ],
+)
+def test_counters_times_flags_and_readings_are_no_mixture(key, values):
+    assert len(rows_with(key, values)) == len(values)
