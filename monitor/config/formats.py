@@ -100,6 +100,7 @@ class NativeFormat(Section):
 class DocumentFormat(Fields[str], Layout):
     type: Literal["json", "msgpack", "cbor"]
     samples: Signals
+    encoding: Literal["base64", "hex", "bytes"] | None = None  # of packed samples; bytes is a list of them
     require: dict[str, Wanted] = Field({})
     where: dict[str, Wanted] = Field({})
 
@@ -107,6 +108,8 @@ class DocumentFormat(Fields[str], Layout):
     def _samples_suit_the_other_keys(self) -> Self:
         if self.axes and not isinstance(self.samples, str):
             raise ValueError("axes is for one interleaved list; leave it out when samples names the axes")
+        if self.encoding and not self.dtype:
+            raise ValueError("encoding is for packed samples; give their dtype too")
         if self.where and not all("*" in path for path in by_axis(self.samples).values()):
             raise ValueError("where picks the rows at a * in samples; use require to pick whole messages")
         return self

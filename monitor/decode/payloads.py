@@ -1,6 +1,5 @@
 """Payloads that a config describes: documents with any paths, separated text, and raw binary."""
 
-import base64
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
@@ -14,6 +13,7 @@ from monitor.decode.compact import parse_cbor, parse_msgpack
 from monitor.decode.compression import inflate
 from monitor.decode.documents import parse, to_float32, to_samples
 from monitor.decode.message import MAX_MESSAGE_BYTES, BadMessage, Message, rate_from, speed, to_message
+from monitor.decode.packing import check_not_bytes, to_packed
 from monitor.decode.paths import Document, number
 from monitor.decode.signatures import other_format
 
@@ -125,11 +125,10 @@ def _describe(fields: dict[str, Any], layout: Layout) -> Message:
 
 
 def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message:
-    """Adds the samples, which each axis holds as numbers, text, base64 or bytes."""
+    """Adds the samples, which each axis holds as numbers, text or packed bytes."""
     width = len(layout.axes) or 1
     for axis, node in nodes.items():
-        if isinstance(node, str) and layout.dtype:
-            node = _from_base64(node)
+        node = to_packed(node, layout)
         if isinstance(node, bytes):
             packed = node[layout.header_bytes :]
             if message.part is not None and not axis:
@@ -138,19 +137,11 @@ def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message
             samples = _unpack(packed, layout, MAX_MESSAGE_BYTES // len(nodes))
         else:
             samples = to_samples(node, width, layout.decimal_comma)
+            if not isinstance(node, np.ndarray):  # a typed array of CBOR says what it holds
+                check_not_bytes(samples, layout)
         stays_interleaved = layout.all_axes and message.burst is not None
         message.signals |= {axis: samples} if axis or stays_interleaved else _separate(samples, layout)
     return message
-
-
-def _from_base64(text: str) -> bytes:
-    try:
-        return base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
-    except ValueError:
-        raise BadMessage(
-            "bad_samples",
-            "its samples are text, but not base64; leave out format.dtype for separated numbers",
-        ) from None
 
 
 def _unpack(packed: bytes, layout: Layout, limit_bytes: int) -> Samples:

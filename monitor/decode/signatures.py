@@ -13,9 +13,10 @@ ARCHIVES = {
     b"PK\x03\x04": "a ZIP archive",
     **{b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)},
 }
+ZLIB = rb"\x78[\x01\x5e\x9c\xda]"
 _GUESSES = (
     *((re.escape(start), name, _SEND_GZIP) for start, name in ARCHIVES.items()),
-    (rb"\x78[\x01\x5e\x9c\xda]", "zlib", _SEND_GZIP),
+    (ZLIB, "zlib", _SEND_GZIP),
     (rb"\x1f\x8b", "gzip", "compress it only once"),
     (rb"\xff\xfe|\xfe\xff", "UTF-16 text", "send UTF-8"),
     (rb'\s*\{\s*"', "JSON", "set format.type to json"),

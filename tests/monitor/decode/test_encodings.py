@@ -123,6 +123,7 @@ def test_what_cannot_be_read_is_refused_by_name(payload, format, complaint):
 @pytest.mark.parametrize("type", ENCODERS)
 @given(SAMPLES)
 def test_compact_documents_take_the_same_paths_as_json(type, samples):
+    samples = [*samples, -1]  # beside a dtype, a list that could be bytes is refused
     document = {
         "head": {"fs": 3200, "at": datetime(2026, 1, 1, tzinfo=UTC)},
         "list": samples,
@@ -226,3 +227,33 @@ def test_other_ways_to_write_numbers_as_text():
 )
 def test_text_that_could_be_misread_is_refused(text, complaint):
     assert complaint in refusal(text, "text")
+
+
+def int16(node, **format):
+    return signals(json.dumps({"v": node}).encode(), "json", samples="v", dtype="int16", **format)[""]
+
+
+@given(st.lists(st.integers(-(2**15), 2**15 - 1), max_size=40))
+def test_packed_samples_are_read_rightly_or_refused_by_name_however_they_are_written(counts):
+    counts = [*counts, 1, -2, 3]
+    packed = np.array(counts, "<i2").tobytes()
+    assert int16(counts) == int16({"type": "Buffer", "data": [*packed]}) == counts
+    assert int16(base64.b64encode(packed).decode(), encoding="base64") == counts
+    for node, encoding in ([*packed], "bytes"), (packed.hex(), "hex"), (packed.hex(" ").upper(), "hex"):
+        assert int16(node, encoding=encoding) == counts
+        with pytest.raises(BadMessage, match=f"set format.encoding to {encoding}"):
+            int16(node)
+    with pytest.raises(BadMessage, match="looks like zlib"):
+        int16(base64.b64encode(zlib.compress(packed)).decode())
+    assert "looks like zlib" in refusal(zlib.compress(packed), "binary", dtype="int16")
+
+
+def test_what_only_resembles_hex_or_zlib_is_read_as_samples():
+    assert int16("A" * 16) == [0] * 6
+    assert signals(struct.pack("<4h", 0x0178, 3, -5, 9), "binary", dtype="int16") == {"": [0x0178, 3, -5, 9]}
+
+
+@pytest.mark.parametrize("node", [[1, 256], [1, -1], [1, 0.5], [1, None]])
+def test_a_list_of_bytes_holds_nothing_else(node):
+    with pytest.raises(BadMessage, match="0 to 255"):
+        int16(node, encoding="bytes")
