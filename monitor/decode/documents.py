@@ -55,6 +55,12 @@ def to_samples(node: Any, width: int = 1, decimal_comma: bool = False) -> Sample
     if width > 1 and all(isinstance(row, list) and len(row) == width for row in items):
         items = [item for row in items for item in row]
     types = {*map(type, items)}
+    if list in types:
+        raise BadMessage(
+            "bad_samples",
+            "its samples are nested lists, not a plain list; for a row per moment, name each column in "
+            "format.axes; for a list per axis, leave axes out and write samples as {x: PATH.0, y: PATH.1}",
+        )
     if types == {str}:
         samples = read_numbers("\n".join(items), width, decimal_comma)
         if len(samples) in (len(items), len(items) * width):  # else an empty text has left a hidden gap

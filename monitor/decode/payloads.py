@@ -15,6 +15,7 @@ from monitor.decode.documents import parse, to_float32, to_samples
 from monitor.decode.message import MAX_MESSAGE_BYTES, BadMessage, Message, rate_from, speed, to_message
 from monitor.decode.packing import check_not_bytes, to_packed
 from monitor.decode.paths import Document, number
+from monitor.decode.quantities import quantity, unit_of
 from monitor.decode.signatures import other_format
 
 _PARSERS = {"json": parse, "msgpack": parse_msgpack, "cbor": parse_cbor}
@@ -65,7 +66,12 @@ def decode_closing(layout: Layout, from_topic: Mapping[str, str], payload: bytes
 def decode_speed(path: str, payload: bytes) -> float | None:
     """A bare number, or JSON with one at `path`."""
     root = parse(inflate(payload))
-    rpm = number(root if isinstance(root, int | float | str) else Document(root).find(path))
+    stated = root if isinstance(root, int | float | str) else Document(root).find(path)
+    if unit_of(stated) == "hz":
+        raise BadMessage(
+            "bad_field", "it is in Hz, which may be a drive's output and not the shaft's; send rpm"
+        )
+    rpm = number(quantity("rpm", stated))
     if type(rpm) not in (int, float):
         raise BadMessage("bad_field", f"it is no number, and has none at {path}; set rpm_field")
     return speed(float(rpm))
@@ -100,7 +106,10 @@ def _fields(document: Document, places: Mapping[str, str]) -> dict[str, Any]:
             raise BadMessage("bad_field", f"it has no {name} at {path}")
         if isinstance(value, datetime):  # a timestamp of MessagePack
             value = value.isoformat()
-        fields[name] = number(value) if name in ("rate", "rpm", "scale") else value
+        if name == "interval" and unit_of(value):  # its own unit goes before interval_unit
+            fields["rate"] = rate_from(quantity(name, value), "s")
+        else:
+            fields[name] = number(quantity(name, value)) if name in ("rate", "rpm", "scale") else value
     return fields
 
 

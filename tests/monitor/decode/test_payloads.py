@@ -67,7 +67,12 @@ def test_json_shapes(format, payload, expected):
     [
         ({"samples": "a.b"}, {"a": 1}, "nothing at a.b"),
         ({"samples": "v", "rate": "fs"}, {"v": [1]}, "no rate at fs"),
-        ({"samples": "v", "rate": "fs"}, {"v": [1], "fs": "25.6kHz"}, "rate"),
+        ({"samples": "v", "rate": "fs"}, {"v": [1], "fs": "3200 rpm"}, "rate is in 'rpm'"),
+        ({"samples": "v", "rpm": "n"}, {"v": [1], "n": "80%"}, "rpm is in '%'"),
+        ({"samples": "v", "scale": "s"}, {"v": [1], "s": "0.488mg"}, "scale is in 'mg'"),
+        ({"samples": "v", "interval": "dt"}, {"v": [1], "dt": "100Hz"}, "interval is in 'Hz'"),
+        ({"samples": "."}, [[1, 2], [3, 4]], "name each column in format.axes"),
+        ({"samples": ".", "axes": ["x", "y"]}, [[1, 2, 3], [4, 5, 6]], "x: PATH.0"),
         ({"samples": "v"}, {"v": "AAAA"}, "set format.dtype"),
         ({"samples": "v", "dtype": "int16"}, {"v": "1,2,3"}, "not base64"),
         ({"samples": "v", "dtype": "int16"}, {"v": "AAAA"}, "no whole number"),
@@ -325,3 +330,26 @@ def test_other_mixtures_of_rows_are_refused(key, values):
 )
 def test_counters_times_flags_and_readings_are_no_mixture(key, values):
     assert len(rows_with(key, values)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "expected"),
+    [
+        ("rate", ["12.8kHz", "12.8 kS/s", "12800 Hz", "1.28e4", "1.28e4Hz", " 12800 "], (12800, None)),
+        ("interval", ["78.125us", "78.125 \u00b5s", "7.8125e-5 s", "0.078125", "7.8125e-2"], (12800, None)),
+        ("rpm", ["24.67 Hz", "1480.2rpm", "1480.2 1/min", "1480.2"], (100, 1480.2)),
+    ],
+)
+def test_a_unit_in_text_is_converted(name, texts, expected):
+    intake = configured({"samples": "v", name: "n", "interval_unit": "ms"})
+    for text in texts:
+        piece = send(intake, {"v": [1], "n": text})["m/b"]
+        assert (piece.rate_hz, piece.rpm) == expected
+
+
+def test_a_drives_frequency_is_not_taken_for_the_shafts_speed():
+    intake = configured({"samples": "."}, rpm_topic="drive")
+    send(intake, {"rpm": "1480 RPM"}, "drive")
+    with pytest.raises(BadMessage, match="send rpm"):
+        send(intake, {"rpm": "50 Hz"}, "drive")
+    assert send(intake, [1])["m/b"].rpm == 1480
