@@ -37,7 +37,8 @@ def _doubts(entry: SensorConfig) -> Iterator[str]:
     if entry.rpm and any(1 - _MOST_SLIP <= entry.rpm * 1000 / rpm < 1 for rpm in _SYNCHRONOUS_RPM):
         yield f"rpm is {entry.rpm:g}, since a dot is a decimal point; write {entry.rpm * 1000:.0f}"
     if entry.rate_hz and entry.rate_hz < _LEAST_LIKELY_RATE_HZ:
-        yield f"rate_hz is {entry.rate_hz:g}, too slow to show a defect; for kHz, write {entry.rate_hz * 1000:.0f}"
+        rate_hz = entry.rate_hz
+        yield f"rate_hz is {rate_hz:g}, too slow for any defect; for kHz, write {rate_hz * 1000:.0f}"
     closing = entry.closing.topic if entry.closing else None
     for key, topic in (("topic", entry.topic), ("rpm_topic", entry.rpm_topic), ("closing.topic", closing)):
         if topic and {"*", "**"} & {*topic.split("/")}:

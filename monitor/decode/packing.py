@@ -15,14 +15,16 @@ from monitor.config.formats import Layout
 from monitor.decode.documents import to_samples
 from monitor.decode.message import BadMessage
 
-# Base64 keeps to 12 such characters once in 8 million times. But it writes zeros as AAAA, so capitals need a digit.
+# Random base64 keeps to 12 such characters once in 8 million times.
+# But it writes zeros as AAAA, so capitals count only with a digit among them.
 _HEX = re.compile(rb"[0-9a-f]{12,}|(?=[A-F]*\d)[0-9A-F]{12,}")
 
 
 def to_packed(node: Any, layout: Layout) -> Any:
     """The bytes that a node stands for; or the node, if its samples are not packed."""
     encoding = getattr(layout, "encoding", None)
-    if isinstance(node, dict | simdjson.Object) and node.get("type") == "Buffer":  # as Node.js writes bytes
+    kind = node.get("type") if isinstance(node, dict | simdjson.Object) else None
+    if isinstance(kind, str) and kind == "Buffer":  # as Node.js writes bytes
         node, encoding = node.get("data"), "bytes"
     if isinstance(node, str) and layout.dtype:
         return _from_text(node, encoding)
@@ -51,7 +53,7 @@ def _are_bytes(values: Samples) -> bool:
 
 
 def _from_text(text: str, encoding: str | None) -> bytes:
-    letters = text.encode().translate(None, b" \t\r\n")
+    letters = text.encode(errors="replace").translate(None, b" \t\r\n")
     if encoding is None and _HEX.fullmatch(letters):
         raise BadMessage("bad_samples", "its samples look like hex; set format.encoding to hex, or to base64")
     try:
@@ -61,6 +63,6 @@ def _from_text(text: str, encoding: str | None) -> bytes:
     except ValueError:
         raise BadMessage(
             "bad_samples",
-            f"its samples are text, but not {'hex' if encoding == 'hex' else 'base64'}; check format.encoding, "
-            "or leave out format.dtype for separated numbers",
+            f"its samples are text, but not {'hex' if encoding == 'hex' else 'base64'}; "
+            "check format.encoding, or leave out format.dtype for separated numbers",
         ) from None

@@ -20,7 +20,7 @@ _MOST_SUSPECTS = 8  # fields of which all rows are read
 
 
 class Document:
-    """The first * of a path stands for the rows that pass `where`. The paths in `varying` never group rows."""
+    """The first * of a path stands for the rows that pass `where`. No path in `varying` groups rows."""
 
     def __init__(
         self, root: Any, where: Mapping[str, Wanted] | None = None, varying: Collection[str] = ()

@@ -257,3 +257,8 @@ def test_what_only_resembles_hex_or_zlib_is_read_as_samples():
 def test_a_list_of_bytes_holds_nothing_else(node):
     with pytest.raises(BadMessage, match="0 to 255"):
         int16(node, encoding="bytes")
+
+
+def test_a_map_whose_type_is_an_array_is_no_buffer():
+    document = {"v": {"type": cbor2.CBORTag(64, b"ab")}}
+    assert "bad_samples" in refusal(cbor2.dumps(document), "cbor", samples="v")
