@@ -1,6 +1,5 @@
 """Payloads that a config describes: documents with any paths, separated text, and raw binary."""
 
-import base64
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
@@ -14,7 +13,9 @@ from monitor.decode.compact import parse_cbor, parse_msgpack
 from monitor.decode.compression import inflate
 from monitor.decode.documents import parse, to_float32, to_samples
 from monitor.decode.message import MAX_MESSAGE_BYTES, BadMessage, Message, rate_from, speed, to_message
+from monitor.decode.packing import check_not_bytes, to_packed
 from monitor.decode.paths import Document, number
+from monitor.decode.quantities import quantity, unit_of
 from monitor.decode.signatures import other_format
 
 _PARSERS = {"json": parse, "msgpack": parse_msgpack, "cbor": parse_cbor}
@@ -22,7 +23,8 @@ _MAY_BE_MISSING = ("rpm", "parts", "keep", "skip")  # any other path that finds 
 
 
 def decode_document(format: DocumentFormat, from_topic: Mapping[str, str], payload: bytes) -> Message:
-    document = Document(_PARSERS[format.type](inflate(payload)), format.where)
+    varying = [*by_axis(format.samples).values(), format.time or "", format.index or ""]
+    document = Document(_PARSERS[format.type](inflate(payload)), format.where, varying)
     nodes = {axis: document.find(path) for axis, path in by_axis(format.samples).items()}
     nodes = {axis: node for axis, node in nodes.items() if node is not None}  # an axis may be switched off
     if not nodes:
@@ -64,7 +66,12 @@ def decode_closing(layout: Layout, from_topic: Mapping[str, str], payload: bytes
 def decode_speed(path: str, payload: bytes) -> float | None:
     """A bare number, or JSON with one at `path`."""
     root = parse(inflate(payload))
-    rpm = number(root if isinstance(root, int | float | str) else Document(root).find(path))
+    stated = root if isinstance(root, int | float | str) else Document(root).find(path)
+    if unit_of(stated) == "hz":
+        raise BadMessage(
+            "bad_field", "it is in Hz, which may be a drive's output and not the shaft's; send rpm"
+        )
+    rpm = number(quantity("rpm", stated))
     if type(rpm) not in (int, float):
         raise BadMessage("bad_field", f"it is no number, and has none at {path}; set rpm_field")
     return speed(float(rpm))
@@ -99,7 +106,10 @@ def _fields(document: Document, places: Mapping[str, str]) -> dict[str, Any]:
             raise BadMessage("bad_field", f"it has no {name} at {path}")
         if isinstance(value, datetime):  # a timestamp of MessagePack
             value = value.isoformat()
-        fields[name] = number(value) if name in ("rate", "rpm", "scale") else value
+        if name == "interval" and unit_of(value):  # its own unit goes before interval_unit
+            fields["rate"] = rate_from(quantity(name, value), "s")
+        else:
+            fields[name] = number(quantity(name, value)) if name in ("rate", "rpm", "scale") else value
     return fields
 
 
@@ -124,11 +134,10 @@ def _describe(fields: dict[str, Any], layout: Layout) -> Message:
 
 
 def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message:
-    """Adds the samples, which each axis holds as numbers, text, base64 or bytes."""
+    """Adds the samples, which each axis holds as numbers, text or packed bytes."""
     width = len(layout.axes) or 1
     for axis, node in nodes.items():
-        if isinstance(node, str) and layout.dtype:
-            node = _from_base64(node)
+        node = to_packed(node, layout)
         if isinstance(node, bytes):
             packed = node[layout.header_bytes :]
             if message.part is not None and not axis:
@@ -137,19 +146,11 @@ def _fill(message: Message, nodes: Mapping[str, Any], layout: Layout) -> Message
             samples = _unpack(packed, layout, MAX_MESSAGE_BYTES // len(nodes))
         else:
             samples = to_samples(node, width, layout.decimal_comma)
+            if not isinstance(node, np.ndarray):  # a typed array of CBOR says what it holds
+                check_not_bytes(samples, layout)
         stays_interleaved = layout.all_axes and message.burst is not None
         message.signals |= {axis: samples} if axis or stays_interleaved else _separate(samples, layout)
     return message
-
-
-def _from_base64(text: str) -> bytes:
-    try:
-        return base64.b64decode(text.encode().translate(None, b" \t\r\n"), validate=True)
-    except ValueError:
-        raise BadMessage(
-            "bad_samples",
-            "its samples are text, but not base64; leave out format.dtype for separated numbers",
-        ) from None
 
 
 def _unpack(packed: bytes, layout: Layout, limit_bytes: int) -> Samples:

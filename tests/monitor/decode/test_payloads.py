@@ -67,7 +67,12 @@ def test_json_shapes(format, payload, expected):
     [
         ({"samples": "a.b"}, {"a": 1}, "nothing at a.b"),
         ({"samples": "v", "rate": "fs"}, {"v": [1]}, "no rate at fs"),
-        ({"samples": "v", "rate": "fs"}, {"v": [1], "fs": "25.6kHz"}, "rate"),
+        ({"samples": "v", "rate": "fs"}, {"v": [1], "fs": "3200 rpm"}, "rate is in 'rpm'"),
+        ({"samples": "v", "rpm": "n"}, {"v": [1], "n": "80%"}, "rpm is in '%'"),
+        ({"samples": "v", "scale": "s"}, {"v": [1], "s": "0.488mg"}, "scale is in 'mg'"),
+        ({"samples": "v", "interval": "dt"}, {"v": [1], "dt": "100Hz"}, "interval is in 'Hz'"),
+        ({"samples": "."}, [[1, 2], [3, 4]], "name each column in format.axes"),
+        ({"samples": ".", "axes": ["x", "y"]}, [[1, 2, 3], [4, 5, 6]], "x: PATH.0"),
         ({"samples": "v"}, {"v": "AAAA"}, "set format.dtype"),
         ({"samples": "v", "dtype": "int16"}, {"v": "1,2,3"}, "not base64"),
         ({"samples": "v", "dtype": "int16"}, {"v": "AAAA"}, "no whole number"),
@@ -259,3 +264,92 @@ def test_sensemore_magnetometer_rows_are_never_read_as_acceleration():
     ]:
         with pytest.raises(BadMessage, match=complaint):
             sensemore_burst(root, rows, **woven | change)
+
+
+def test_packed_parts_that_differ_in_scale_are_refused_for_that():
+    intake = configured(
+        {"samples": "v", "dtype": "int8", "burst": "id", "part": "n", "parts": "of", "scale": "s"}
+    )
+    send(intake, {"id": 1, "n": 0, "of": 2, "s": 1, "v": "AQ=="})
+    with pytest.raises(BadMessage, match="differ in scale"):
+        send(intake, {"id": 1, "n": 1, "of": 2, "s": 2, "v": "AQ=="})
+
+
+def rows_with(key, values, **format):
+    rows = [{"name": "acc", key: value, "x": at % 2} for at, value in enumerate(values)]
+    return send(configured({"samples": "*.x", **format}), rows)["m/b"].samples
+
+
+@given(
+    st.sampled_from(["Axis", "sensor_id", "sensorType", "ch", "id", "Messstelle"]),
+    st.sampled_from([["x", "y", "z"], ["DE", "NDE"], [1, 2], ["0", "1", "2"], [4711, 17]]),
+    st.integers(1, 50),
+    st.integers(8, 20),
+    st.sampled_from([{}, {"name": "acc"}]),
+)
+def test_rows_that_take_turns_are_refused_under_any_key_until_where_chooses(key, kinds, run, turns, where):
+    values = [kind for kind in kinds for _ in range(run)] * turns
+    with pytest.raises(BadMessage, match=f"rows differ in {key} "):
+        rows_with(key, values, where=where)
+    assert len(rows_with(key, values, where={key: kinds[0]})) == run * turns
+    assert len(rows_with(key, values, where={key: kinds})) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("src", ["a"] * 500 + ["b"] * 500),
+        ("src", [*"aababbbaabab"]),
+        ("id", [1] * 50 + [2] * 50),
+        ("ch", [0, 1, 2, 3] * 9),
+        ("tags", [{"axis": "x"}, {"axis": "y"}] * 2),
+    ],
+)
+def test_other_mixtures_of_rows_are_refused(key, values):
+    with pytest.raises(BadMessage, match=f"rows differ in {key}"):
+        rows_with(key, values)
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("id", range(100)),
+        ("id", [at % 256 for at in range(1000)]),
+        ("id", [70] * 20 + [71] * 20),
+        ("n", [0, 1, 2, 3] * 20),
+        ("seq", [0, 1] * 20),
+        ("at", [1767225600] * 50 + [1767225601] * 50),
+        ("at", ["2026-01-01T00:00:00Z"] * 50 + ["2026-01-01T00:00:01Z"] * 50),
+        ("sensorTime", [5] * 50 + [6] * 50),
+        ("quality", [192, 0] * 20),
+        ("health", ["good", "stale"] * 20),
+        ("clipped", [True, False] * 20),
+        ("mode", ["idle"] * 30 + ["run"] * 70),
+        ("y", [0, 1, 1, 0, -1, 0, 0, 1] * 20),
+    ],
+)
+def test_counters_times_flags_and_readings_are_no_mixture(key, values):
+    assert len(rows_with(key, values)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "expected"),
+    [
+        ("rate", ["12.8kHz", "12.8 kS/s", "12800 Hz", "1.28e4", "1.28e4Hz", " 12800 "], (12800, None)),
+        ("interval", ["78.125us", "78.125 \u00b5s", "7.8125e-5 s", "0.078125", "7.8125e-2"], (12800, None)),
+        ("rpm", ["24.67 Hz", "1480.2rpm", "1480.2 1/min", "1480.2"], (100, 1480.2)),
+    ],
+)
+def test_a_unit_in_text_is_converted(name, texts, expected):
+    intake = configured({"samples": "v", name: "n", "interval_unit": "ms"})
+    for text in texts:
+        piece = send(intake, {"v": [1], "n": text})["m/b"]
+        assert (piece.rate_hz, piece.rpm) == expected
+
+
+def test_a_drives_frequency_is_not_taken_for_the_shafts_speed():
+    intake = configured({"samples": "."}, rpm_topic="drive")
+    send(intake, {"rpm": "1480 RPM"}, "drive")
+    with pytest.raises(BadMessage, match="send rpm"):
+        send(intake, {"rpm": "50 Hz"}, "drive")
+    assert send(intake, [1])["m/b"].rpm == 1480

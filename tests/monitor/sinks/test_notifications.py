@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import re
+import smtplib
 import sqlite3
 import ssl
 import subprocess
@@ -388,7 +389,7 @@ def test_check_tries_each_destination_and_sends_only_on_request(broker, influx, 
     def check(*options):
         command = [sys.executable, "-m", "monitor", "check", "-c", config, *options]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert "hunter2" not in done.stdout + done.stderr
+        assert "hunter2" not in (done.stdout + done.stderr).replace("it mails hunter2@example.org", "")
         return done.returncode, {line.split()[1]: line.split()[0] for line in done.stdout.splitlines()[-4:]}
 
     with Stub(lambda request: (403,) if b"message" in request.body else (200,)) as server:
@@ -405,3 +406,39 @@ def test_check_tries_each_destination_and_sends_only_on_request(broker, influx, 
 
 def test_a_name_is_one_topic_level():
     assert topic_of("plant", "state", *SensorId("a/b", "#1+")) == "plant/state/a%2Fb/%231%2B"
+
+
+@pytest.mark.parametrize(("query", "limits_s"), [("", (60, 60)), ("&rto=4", (60, 4)), ("&cto=15", (15, 60))])
+def test_a_slow_receiver_has_a_minute_unless_its_url_says_otherwise(mail, monkeypatch, query, limits_s):
+    asked, request, connect = [], requests.Session.request, smtplib.SMTP.connect
+
+    def post(self, *given, **options):
+        asked.append(options["timeout"])
+        return request(self, *given, **options)
+
+    def dial(self, *given):
+        asked.append(self.timeout)
+        return connect(self, *given)
+
+    monkeypatch.setattr(requests.Session, "request", post)
+    monkeypatch.setattr(smtplib.SMTP, "connect", dial)
+    with Stub() as server:
+        urls = [f"{server.url.replace('http', 'json')}/?format=text{query}", mail.url + query]
+        for sink in receivers(urls=urls).values():
+            sink.send_test()
+    assert asked == [limits_s, limits_s[0]]  # mail has one limit for both
+
+
+@pytest.mark.parametrize(
+    ("rest", "shown"),
+    [
+        ("?to=ana@a.org,bob@a.org&bcc=eve@a.org", "ana@a.org, bob@a.org, eve@a.org"),
+        ("?to=ana@a.org&to=bob@a.org", "bob@a.org"),
+        ("?to=ana@a.org,bob.a.org", "ana@a.org"),
+        ("?too=ana@a.org", "its own sender"),
+        ("/hunter2@a.org?to=ana@a.org", "***@a.org, ana@a.org"),
+    ],
+)
+def test_check_shows_whom_a_mail_url_really_reaches(mail, rest, shown):
+    [sink] = receivers(urls=f"{mail.url.partition('?')[0]}{rest}&from=gateway@a.org").values()
+    assert [line.partition("; it mails ")[2] for line in (sink.probe(), sink.send_test())] == [shown] * 2
