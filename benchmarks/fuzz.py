@@ -132,6 +132,18 @@ def decoders():
                 "vibration/m/b", *({"b": 1, "n": n, "of": 2, "v": v} for n in (0, 1) for v in (text, [1, 2]))
             ),
         ),
+        "json-encoded": (
+            [
+                Source(
+                    topic=f"{how}/{{machine}}/{{bearing}}",
+                    unit="g",
+                    format=packed | paths | {"encoding": how},
+                )
+                for how in ("hex", "bytes")
+            ],
+            as_json("hex/m/b", fields | {"v": bytes(range(12)).hex()})
+            + as_json("bytes/m/b", fields | {"v": [*range(12)]}),
+        ),
         "binary": (
             [Source(unit="g", format=binary)],
             [

@@ -65,12 +65,11 @@ class Source(Section):
         format = self.format
         place = by_axis(getattr(format, "samples", "")).get(axis, "")
         packing = (getattr(format, key, None) or "" for key in ("dtype", "axes", "scale"))
-        swapped = getattr(format, "byte_order", "") == "big"
+        swapped = "swapped" * (getattr(format, "byte_order", "") == "big")
+        unit = f"{self.gain:.6g} g" if self.unit_known else "counts"
+        # Stores hold this text, so any change to its form would start a new baseline for every sensor.
         return " ".join(
-            map(
-                str,
-                (f"{self.gain:.6g} g" if self.unit_known else "counts", place, *packing, "swapped" * swapped),
-            )
+            map(str, (unit, place, *packing, swapped, getattr(format, "encoding", "") or ""))
         ).strip()
 
     @property

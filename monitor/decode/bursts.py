@@ -22,13 +22,13 @@ import numpy as np
 from models.base.arrays import Samples
 from monitor.decode.message import MAX_MESSAGE_BYTES, MAX_PARTS, MAX_SAMPLES, BadMessage, Message
 from monitor.domain.names import SensorId
+from monitor.domain.signal import SAME_RATE
 
 MAX_BURSTS_PER_BEARING = 16
 MAX_PENDING_BYTES = 384 * 2**20
 _OVERHEAD_BYTES = 600  # of the objects around a record
 _MAX_UNREPORTED = 50_000
 _REMEMBERED_S = 3600.0
-_SAME_RATE = 0.005  # as in a stream: a sensor that measures its own rate states it differently each time
 _PREFIX = "burst-v1/"
 
 
@@ -191,7 +191,7 @@ def _contradiction(burst: _Burst, piece: Message) -> str:
     facts = burst.facts
     if _position(piece) in burst.pieces:
         return f"repeats position {_position(piece)}"
-    for name, tolerance in (("rate", _SAME_RATE), ("total", 0), ("parts", 0)):
+    for name, tolerance in (("rate", SAME_RATE), ("total", 0), ("parts", 0)):
         known, stated = getattr(facts, name), getattr(piece, name)
         if known and stated and not math.isclose(known, stated, rel_tol=tolerance):
             return f"states {name} {stated:.7g} and not {known:.7g}"

@@ -5,6 +5,8 @@ from msgspec import Struct
 from models.base.arrays import Samples
 from monitor.domain.clock import SECOND_NS
 
+SAME_RATE = 0.005  # a sensor that measures its own rate states it a little differently each time
+
 
 class Piece(Struct, gc=False):
     """Consecutive samples from one axis of one sensor."""

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from msgspec import Struct, structs
 
 from monitor.domain.clock import SECOND_NS
-from monitor.domain.signal import Piece
+from monitor.domain.signal import SAME_RATE, Piece
 
 WAIT_S = 1.4  # for a missing piece; leaves time to report within 2 s
 REORDER_S = 4.0  # of signal; a piece further ahead is not waited for
@@ -26,7 +26,6 @@ MAX_HELD = 256
 JUMP_S = 1.5  # time and index may disagree this much, since some clocks count whole seconds
 STUCK_S = 5.0  # pieces that keep coming behind for this long are a restart that we missed
 FINGERPRINTS = 48
-SAME_RATE = 0.005  # a sensor that measures its own rate states it a little differently each time
 
 Placed = tuple[Piece, bool]  # and whether it joins the piece before
 
