@@ -11,6 +11,7 @@ from monitor.config.schema import Config
 from monitor.decode.native import encode_binary
 from monitor.domain.clock import Now
 from monitor.domain.events import Action, AlertChange, Notice, Prediction
+from monitor.domain.incoming import Incoming
 from monitor.domain.names import SensorId
 from monitor.domain.signal import Piece
 from monitor.service.pipeline import Pipeline
@@ -83,7 +84,8 @@ class Rig:
         return Now(self.elapsed_s, int((EPOCH + self.elapsed_s + self.clock_off_s) * 1e9))
 
     def receive(self, payload, name="pump/de", redelivered=False):
-        return self.pipeline.feed(f"vibration/{name}", payload, self.now, redelivered)
+        incoming = Incoming(f"vibration/{name}", payload, self.now.unix_ns, redelivered=redelivered)
+        return self.pipeline.feed(incoming, self.now)
 
     def stream(self, samples, name="pump/de", rate=RATE, size=1024, rpm=None):
         """In real time, continuing the stream."""

@@ -25,6 +25,7 @@ from monitor.decode.intake import Intake
 from monitor.decode.message import BadMessage
 from monitor.domain.clock import Now
 from monitor.domain.events import Action, AlertChange, Event, Health, Notice, Rejection
+from monitor.domain.incoming import Incoming
 from monitor.domain.names import SensorId
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Pause
@@ -56,30 +57,24 @@ class Fleet:
         self._start_sensors(self._clock.read(now))
         self._saved = {}
 
-    def feed(
-        self,
-        topic: str,
-        payload: bytes,
-        now: Now,
-        redelivered: bool = False,
-        lost: bool = False,
-        retained: bool = False,
-    ) -> tuple[list[Job], bool]:
+    def feed(self, message: Incoming, now: Now, lost: bool = False) -> tuple[list[Job], bool]:
         """Returns the jobs, and whether the message can be acknowledged before the next commit.
 
         `lost` says that earlier messages on this topic were dropped.
         """
         jobs: list[Job] = []
-        safe = True
+        topic, safe = message.topic, True
         try:
-            for name, source, piece in self.intake.receive(topic, payload, now.steady_s, retained):
+            for name, source, piece in self.intake.receive(
+                topic, message.payload, now.steady_s, message.retain
+            ):
                 believed = self._clock.hear(piece.time_ns, now) if self._clock.doubted else now
                 if (sensor := self._sensors.get(name)) is None or sensor.retired:
                     sensor = self._admit(name, source, believed)
                 sensor.parts.sensor.topic = topic
                 self._active[name] = self._changed[name] = sensor
                 sensor.lost |= lost
-                jobs += sensor.feed(piece, redelivered, believed)
+                jobs += sensor.feed(piece, message.redelivered, believed)
                 safe &= not (piece.whole_burst or sensor.must_commit)
         except BadMessage as error:
             self._events.append(Rejection(error.reason, topic, str(error)))

@@ -22,9 +22,7 @@ class Examine(Struct, frozen=True):
     capture: Capture
     setup: Setup
     probes: dict[str, Probe]  # by witness
-    earlier: Indicators | None = (
-        None  # whose spectrum may stand for this capture's, if the levels are the same
-    )
+    earlier: Indicators | None = None  # whose spectrum may stand for this capture's, at the same levels
     late: bool = False  # it is only for the record
 
     def run(self) -> Measured:

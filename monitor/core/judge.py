@@ -77,7 +77,6 @@ class Judge:
 
     def lapse(self, reason: str = NOT_YET) -> None:
         """No signal has come for a while. Alerts stay, and health has to be shown again."""
-        self._latest = {}
         self._cannot_judge(Screening("unknown", reason))
 
     def plan(self, capture: Capture) -> Examine:
@@ -128,13 +127,13 @@ class Judge:
 
     def _may_reuse(self, capture: Capture) -> Indicators | None:
         """A stream that runs on unchanged, with nothing pending, needs a new spectrum only now and then."""
-        gap_s = abs(capture.time_ns - self._planned_ns) / SECOND_NS
+        continues = capture.follows(self._planned_ns)
         self._planned_ns = capture.end_ns
         self._spectrum_age_s += capture.length_s
         settled = not self._alone and not any(
             hold.undecided for hold in self.record.holds.values() if hold.votes
         )
-        if settled and gap_s < capture.length_s / 4 and self._spectrum_age_s < SPECTRUM_EVERY_S:
+        if settled and continues and self._spectrum_age_s < SPECTRUM_EVERY_S:
             return self._running
         self._spectrum_age_s = 0.0
         return None

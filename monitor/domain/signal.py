@@ -37,6 +37,10 @@ class Capture(Struct, frozen=True):
     def end_ns(self) -> int:
         return self.time_ns + round(self.length_s * SECOND_NS)
 
+    def follows(self, end_ns: int) -> bool:
+        """Whether it begins where earlier signal ended, within a quarter of its own length."""
+        return abs(self.time_ns - end_ns) < self.length_s / 4 * SECOND_NS
+
 
 class Window(Struct, gc=False):
     """The stretch of signal to which the classifier gives a label."""

@@ -127,9 +127,7 @@ class Daemon:
         if EARLIEST_NS <= message.arrived_ns <= arrived.unix_ns:  # or else our clock has been changed since
             arrived = Now(arrived.steady_s, message.arrived_ns)  # it may have waited in the inbox
         try:
-            return self._pipeline.feed(
-                message.topic, message.payload, arrived, message.redelivered, lost, message.retain
-            )
+            return self._pipeline.feed(message, arrived, lost)
         except Exception as error:  # it would end the loop, and the message would come again
             detail = "".join(traceback.format_exception(error, limit=-5))
             self._dispatch.notice(Notice("internal_error", message.topic, detail))

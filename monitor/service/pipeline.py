@@ -6,6 +6,7 @@ from monitor.core.fleet import Fleet
 from monitor.core.records import Change, Records
 from monitor.domain.clock import Now
 from monitor.domain.events import Action, Event
+from monitor.domain.incoming import Incoming
 from monitor.service.batching import Batcher
 
 
@@ -20,17 +21,9 @@ class Pipeline:
         self.fleet = Fleet(config, {name: each.card for name, each in classifiers.items()}, saved, now)
         self.batcher.fit(classifiers)
 
-    def feed(
-        self,
-        topic: str,
-        payload: bytes,
-        now: Now,
-        redelivered: bool = False,
-        lost: bool = False,
-        retained: bool = False,
-    ) -> bool:
+    def feed(self, message: Incoming, now: Now, lost: bool = False) -> bool:
         """Returns whether the message can be acknowledged before the next commit."""
-        jobs, safe = self.fleet.feed(topic, payload, now, redelivered, lost, retained)
+        jobs, safe = self.fleet.feed(message, now, lost)
         self.batcher.waiting += jobs
         return safe
 

@@ -9,6 +9,7 @@ from models.data.simulator import Machine, Simulator
 from monitor.config.loading import config_from_options
 from monitor.decode.native import encode_json
 from monitor.domain.clock import SECOND_NS, Now
+from monitor.domain.incoming import Incoming
 from monitor.domain.signal import Piece
 from monitor.service.batching import load_classifiers
 from monitor.service.daemon import COMMIT_S
@@ -52,7 +53,7 @@ def measure_capacity(model: str, device: str, rate_hz: float = 12_000, seconds: 
             wall_s, cpu_s = wall_s - time.perf_counter(), cpu_s - time.process_time()
             for now, payload in messages:
                 for sensor in range(SENSORS):
-                    pipeline.feed(f"vibration/machine{sensor}/bearing", payload, now)
+                    pipeline.feed(Incoming(f"vibration/machine{sensor}/bearing", payload, now.unix_ns), now)
                 pipeline.pump(now)
             dispatch.commit(*pipeline.take(now), durable=False)
             wall_s, cpu_s = wall_s + time.perf_counter(), cpu_s + time.process_time()

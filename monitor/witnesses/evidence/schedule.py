@@ -40,7 +40,7 @@ class Schedule:
 
     def bounds(self, capture: Capture, standing: Level, urgent: bool) -> Bounds | None:
         """None if this capture is to be searched whatever its indicators."""
-        continues = abs(capture.time_ns - self._end_ns) < capture.length_s / 4 * SECOND_NS
+        continues = capture.follows(self._end_ns)
         same_speed = math.isclose(capture.rpm or 0, self._rpm, rel_tol=SPEED_CHANGE)
         again, self._moved = self._moved, False  # the capture in which a change began showed only part of it
         self._end_ns = capture.end_ns

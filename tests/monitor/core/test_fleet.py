@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.domain.events import AlertChange, Health, Prediction, Reminder, Waveform
+from monitor.domain.incoming import Incoming
 from tests.core import EPOCH, OffsetClassifier, Rig, message, signal, window_count
 
 
@@ -171,7 +172,7 @@ def test_a_sensor_taken_out_of_the_config_shows_it_and_keeps_its_state(alarmed):
     alarmed.start(sensors=[{"topic": "elsewhere/{machine}/{bearing}"}])
     alarmed.wait(100)
     assert (alarmed.health.state, alarmed.health.alert, alarmed.alerts("sensor")) == ("no_data", "alarm", [])
-    alarmed.pipeline.feed("elsewhere/pump/de", message(signal(3, "outer")), alarmed.now)
+    alarmed.pipeline.feed(Incoming("elsewhere/pump/de", message(signal(3, "outer")), 0), alarmed.now)
     alarmed.commit()
     assert (alarmed.health.state, alarmed.alerts()) == ("alarm", ["alarm"])
 
