@@ -2,6 +2,9 @@
 
 An `unknown` window is evidence for nothing. It adds to neither the fault probability, which raises a level,
 nor the healthy probability, which lowers one. So a stopped machine or a loose sensor can't clear an alarm.
+
+In heavy noise a few windows of any machine get a label by chance. So a level is only raised once enough
+windows have had a fault's label, in one capture or in several in a row.
 """
 
 import math
@@ -19,6 +22,9 @@ from monitor.witnesses.protocol import Look, Rule, Witness, level_of
 
 WINDOW_WEIGHT = 0.5  # the most that one window counts, however long after the last; it stays below a warning
 AGREEMENT = 0.6  # the share of the fault probability that one element needs, to be named
+# Separate windows' worth of fault labels that it takes to raise a level. If one window in twenty has a stray
+# label, five in a row come once in three million; and one second of a real fault still holds five.
+ENOUGH_WINDOWS = 5
 
 
 class ClassifierRecord(Struct):
@@ -26,6 +32,7 @@ class ClassifierRecord(Struct):
     digest: str = ""  # of the model that the scores belong to
     scores: list[float] = []
     time_ns: int = 0
+    faulty_windows: float = 0.0  # see `_count_faulty`
 
 
 class ClassifierWitness(Witness):
@@ -60,6 +67,8 @@ class ClassifierWitness(Witness):
             level_of(probability, limits.warning, limits.alarm, standing, limits.deadband)
             for probability in (fault, 1 - healthy)
         )
+        if self._count_faulty(card, look, faults) < ENOUGH_WINDOWS and level > standing:
+            return Abstention(f"{card.name} finds a fault in too few windows to tell it from stray labels")
         if level < min(at_most, standing) or (not level and healthy <= 0.5):
             return Abstention(f"the signal is unlike those that {card.name} was trained on")
         if not level:
@@ -75,10 +84,24 @@ class ClassifierWitness(Witness):
             look.now.envelope,
         )
 
+    def _count_faulty(self, card: Card, look: Look, faults: list[bool]) -> float:
+        """Separate windows with a fault's label, in the captures since the last one that showed no fault.
+
+        Windows that overlap share their samples and their mistakes, so they count only for the time covered.
+        """
+        record, limits = self.record, self.config.alerts
+        share = sum(sum(compress(scores, faults)) for scores in look.scores) / len(look.scores)
+        separate = min(len(look.scores), look.capture.length_s * card.sample_rate_hz / card.segment)
+        earlier = 0.0 if look.alone else record.faulty_windows
+        shows_fault = share >= limits.warning - limits.deadband
+        record.faulty_windows = earlier + share * separate if shows_fault else 0.0
+        return record.faulty_windows
+
     def _smoothed(self, card: Card, look: Look) -> list[float]:
         record, capture, smoothing_s = self.record, look.capture, self.config.alerts.smoothing_s
         if record.digest != card.digest:
             record.digest, record.scores = card.digest, [0.0] * (len(card.labels) + 1)
+            record.faulty_windows = 0.0
         windows, weight = len(look.scores), 1.0
         if smoothing_s and not look.alone:
             passed_s = max(capture.length_s, (capture.end_ns - record.time_ns) / SECOND_NS)

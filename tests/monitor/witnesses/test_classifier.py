@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from models.runtime.classifier import Predictions
 from monitor.domain.events import AlertChange
+from monitor.service import offline
 from tests.core import EPOCH, OffsetClassifier, Rig, signal
+from tests.judging import alone
 
 
 def test_a_steady_fault_alarms_once_within_ten_seconds():
@@ -24,11 +27,49 @@ def test_odd_windows_never_alert():
     assert rig.health.state == "healthy"
 
 
-def test_short_bursts_alarm_without_tuning():
+def test_two_mislabelled_seconds_of_a_stream_never_alert():
+    for lead_s in 4, 4.5, 5, 5.5:  # wherever they fall among the captures
+        rig = Rig()
+        rig.stream(np.concatenate([signal(lead_s, "unknown"), signal(2, "outer"), signal(6, "unknown")]))
+        assert rig.alerts() == []
+
+
+@pytest.mark.parametrize("config", [{}, {"alerts": {"smoothing_s": 0, "on_delay_s": 0}}, {"hop": 64}])
+@pytest.mark.parametrize(("seconds", "strays"), [(0.18, 4), (0.35, 2), (0.8, 1)])
+def test_a_few_mislabelled_short_bursts_in_a_row_never_alert(config, seconds, strays):
+    rig = Rig(**config)
+    for kind in (["outer"] * strays + ["unknown"]) * 3:
+        rig.burst(signal(seconds, kind))
+    assert rig.alerts() == []
+
+
+@pytest.mark.parametrize(("seconds", "bursts"), [(0.18, 6), (0.5, 3), (1, 2)])
+def test_short_bursts_alarm_without_tuning_even_across_restarts(seconds, bursts):
     rig = Rig()
-    for _ in range(4):
-        rig.burst(signal(0.18, "outer"))
+    for _ in range(bursts):
+        rig.burst(signal(seconds, "outer"))
+        rig.reload()
     assert rig.alerts()[-1] == "alarm"
+
+
+@pytest.mark.parametrize(
+    ("parts", "raised"),
+    [
+        ([(0.18, "outer")], False),
+        ([(0.8, "outer")], False),
+        ([(0.7, "outer"), (0.3, "unknown")], False),
+        ([(0.25, "outer"), (0.25, "unknown")] * 4, False),
+        ([(4, "unknown"), (2, "outer"), (1.6, "unknown")], False),
+        ([(10, "healthy"), (2, "outer"), (8, "healthy")], False),
+        ([(1, "outer")], True),
+    ],
+)
+def test_a_recording_alone_needs_more_than_stray_labels(monkeypatch, parts, raised):
+    monkeypatch.setattr(offline, "load_classifiers", lambda _: {"none": OffsetClassifier()})
+    samples = np.concatenate([signal(seconds, kind) for seconds, kind in parts])
+    result = alone(samples, unit="")  # in g, the steps between the parts would count as velocity
+    assert result.windows
+    assert (result.state in ("warning", "alarm")) == raised
 
 
 def test_it_clears_only_after_the_off_delay():
