@@ -14,6 +14,8 @@ from models.base.errors import InputError
 SHIPPED = Path(__file__).parents[1] / "weights"
 CARD_FILE = "card.json"
 MAX_CARD_BYTES = 1 << 22
+MOST_SPECTRA = 8  # of a class; every one adds to the time that a window takes
+BANDS = 12  # in which a window's own spectrum is taken as level; 400 Hz each at 12 kHz, wider than any line
 
 # "fault" is a fault of no named element. "unrated" is a class that says nothing about health either way.
 Condition = Literal["healthy", "inner", "outer", "ball", "cage", "fault", "unrated"]
@@ -43,6 +45,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     temperature: Annotated[float, Meta(ge=0.01, le=100)] = 1.0  # logits are divided by it
     known_above: float | None = None  # the model abstains unless its top logit is above; None never abstains
     leeway: Annotated[float, Meta(ge=0, le=10)] = 0.0  # how far below it a window of a sure class may be
+    # For each label, spectra that a noisy window must fit; see `runtime/spectra.py`. Without any, all fit.
+    spectra: tuple[Annotated[tuple[bytes, ...], Meta(max_length=MOST_SPECTRA)], ...] = ()
+    least_fit: Annotated[float, Meta(ge=-1e6, le=1e6)] = 0.0  # a class that fits worse is marked down
     data: Provenance = Provenance("not stated", "not stated")
     recipe: dict[str, Any] = {}
     scores: dict[str, Any] = {}
@@ -55,6 +60,10 @@ class Card(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("there must be one condition for each label")
         if self.equaliser_db and len(self.equaliser_db) != self.bins:
             raise ValueError(f"equaliser_db must have {self.bins} values, or none")
+        if self.spectra and len(self.spectra) != len(self.labels):
+            raise ValueError("spectra must have one list for each label, or none")
+        if any(not BANDS < len(one) == self.bins for own in self.spectra for one in own):
+            raise ValueError(f"each of the spectra must have {self.bins} bytes, and more than {BANDS}")
         if self.band_hz > self.sample_rate_hz / 2:
             raise ValueError("band_hz must not pass half of sample_rate_hz")
 

@@ -16,18 +16,28 @@ def prepare(windows: Tensor, card: Card) -> Tensor:
     Returns (n, segment) with no mean, nothing above `band_hz` and an RMS of 1. A flat or non-finite row comes
     back as zeros, and no row affects another.
     """
+    return from_spectrum(spectrum_of(windows, card), card)
+
+
+def spectrum_of(windows: Tensor, card: Card) -> Tensor:
+    """The first half of `prepare`: complex spectra of raw windows, in the bins of the card's segment."""
     span = windows.shape[1]
     length_in, length_out = _fft_lengths(span, card.segment)
     # Taking off a sample first makes a flat row exactly zero, and keeps an offset from costing precision.
     centred = windows - windows[:, :1]
     if length_in > span:
         centred -= centred.mean(1, keepdim=True)
-    spectrum = torch.fft.rfft(centred, length_in)
+    spectrum: Tensor = torch.fft.rfft(centred, length_in)
     if length_out != card.segment:  # the gains are for the bins of the segment
         spectrum = torch.fft.rfft(torch.fft.irfft(spectrum, length_out), card.segment)
+    return spectrum
+
+
+def from_spectrum(spectrum: Tensor, card: Card) -> Tensor:
+    """The second half of `prepare`."""
     if card.equaliser_db:
         spectrum = sharpened(spectrum)
-    gains = _gains(card.equaliser_db, card.bins, spectrum.shape[1], windows.device)
+    gains = _gains(card.equaliser_db, card.bins, spectrum.shape[1], spectrum.device)
     return equalise(spectrum, gains, card.segment).nan_to_num_(0, 0, 0)
 
 

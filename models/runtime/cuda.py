@@ -54,9 +54,9 @@ class CudaEngine(Engine):
         done = self._api.Event(blocking=True) if self._on_gpu else self._api.Event()  # sleep, don't spin
         with lock, self._api.stream(stream):
             scores = self.run(graphs[size], staged.to(self._device, non_blocking=True))
-            logits, norms = (part[:count].to("cpu", non_blocking=True) for part in scores)
+            scores = tuple(part[:count].to("cpu", non_blocking=True) for part in scores)
             done.record()
-        return (logits, norms), done
+        return scores, done
 
     @torch.no_grad()
     def _capture(self, size: int) -> Forward:

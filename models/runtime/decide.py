@@ -14,7 +14,7 @@ def decide(logits: NDArray[np.float32], live: NDArray[np.bool_], card: Card) -> 
 
     Training pushes every logit below zero on signals of other machines, so a window is known when its top
     logit is above the card's threshold. Noise that scrapes past it fits several classes alike, while an odd
-    moment of a known bearing fits just one, so a window of a sure class gets some leeway.
+    moment of a known bearing fits just one, so a card may give a window of a sure class some leeway.
     """
     known = live & np.isfinite(logits).all(1)
     logits = np.where(known[:, None], logits, np.float32(0))

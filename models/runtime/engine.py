@@ -8,13 +8,15 @@ from torch import Tensor
 
 from models.base.arrays import Samples
 from models.networks.imaging import ImageNetwork
-from models.networks.prepare import prepare
+from models.networks.prepare import from_spectrum, spectrum_of
 from models.networks.saved import Model
 from models.runtime.classifier import Predictions
 from models.runtime.decide import decide
+from models.runtime.spectra import markdowns
 
 Forward = Callable[[Tensor], Tensor]  # float32 prepared windows (n, segment) to float32 logits (n, labels)
-Scores = tuple[Tensor, Tensor]  # logits, and the prepared windows' norms: zero where a window is dead
+# The network's logits, their markdowns, and the prepared windows' norms: zero where a window is dead.
+Scores = tuple[Tensor, ...]
 
 
 class Engine:
@@ -26,17 +28,19 @@ class Engine:
         self.forward = forward
 
     def classify(self, windows: Samples) -> Predictions:
-        return decide(*self.logits(windows), self.card)
+        logits, marked_down, norms = self._scored(windows)
+        return decide(logits - marked_down, norms > 0, self.card)
+
+    def logits(self, windows: Samples) -> tuple[Samples, np.typing.NDArray[np.bool_]]:
+        """The network's own logits (n, labels), and which windows are neither flat nor non-finite."""
+        logits, _, norms = self._scored(windows)
+        return logits, norms > 0
 
     @torch.inference_mode()
-    def logits(self, windows: Samples) -> tuple[Samples, np.typing.NDArray[np.bool_]]:
-        """Logits (n, labels), and which windows are neither flat nor non-finite."""
+    def _scored(self, windows: Samples) -> list[Samples]:
         size = self.batch_size
         scores = self.score([windows[start : start + size] for start in range(0, len(windows), size)])
-        logits, norms = (
-            np.concatenate([part.numpy() for part in parts]) for parts in zip(*scores, strict=True)
-        )
-        return logits, norms > 0
+        return [np.concatenate([part.numpy() for part in parts]) for parts in zip(*scores, strict=True)]
 
     def score(self, batches: Sequence[Samples]) -> list[Scores]:
         # torch wants writable memory even to read it, so only other arrays are copied.
@@ -46,5 +50,6 @@ class Engine:
         ]
 
     def run(self, forward: Forward, raw: Tensor) -> Scores:
-        prepared = prepare(raw, self.card)
-        return forward(prepared), torch.linalg.vector_norm(prepared, dim=1)
+        spectrum = spectrum_of(raw, self.card)
+        prepared = from_spectrum(spectrum, self.card)
+        return forward(prepared), markdowns(spectrum, self.card), torch.linalg.vector_norm(prepared, dim=1)

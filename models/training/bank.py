@@ -55,8 +55,15 @@ class Bank:
         offsets = torch.randint(1 << 62, signals.shape) % (self._room[signals] + 1)
         return self._windows[self._starts[signals] + offsets]
 
-    def spread(self, per_class: int) -> tuple[Tensor, Tensor]:
-        """Windows spaced evenly through every class's signals, and their targets."""
+    def spread(self, per_class: int | None) -> tuple[Tensor, Tensor]:
+        """Windows spaced evenly through every class's signals, and their targets.
+
+        They overlap if the signals are short. None asks for as many as fit side by side, sharing no samples.
+        """
+        if per_class is None:
+            offsets = torch.arange(0, int(self._room.max()) + 1, self._windows.shape[1])
+            signals, places = (offsets <= self._room[:, None]).nonzero().T
+            return self._windows[self._starts[signals] + offsets[places]], self.targets[signals]
         targets = self._counts.nonzero().flatten().repeat(per_class)
         place = (torch.arange(len(targets)) // (len(targets) // per_class) + 0.5) / per_class
         place = place.double() * self._counts[targets]

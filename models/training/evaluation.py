@@ -35,7 +35,7 @@ class Evaluation:
     protocol: str
     snrs_db: Sequence[float | None]
     seeds: int
-    per_class: int  # test windows
+    per_class: int | None  # test windows; None is every separate one
     device: torch.device
     labels: tuple[str, ...] = ()
     runs: list[Run] = field(default_factory=list)
@@ -140,7 +140,7 @@ class Evaluation:
         self.runs.append(run)
         if run.variant not in self.exhibits:
             snr_db = run.scores[0].snr_db
-            per_class = min(self.per_class, max(2, EXHIBITED // len(card.labels)))
+            per_class = min(self.per_class or EXHIBITED, max(2, EXHIBITED // len(card.labels)))
             shown = noisy_windows(bank, card, per_class, snr_db, run.seed)
             self.exhibits[run.variant] = Exhibit(run.variant, card, network.cpu(), snr_db, *shown)
 

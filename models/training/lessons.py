@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.ndimage import uniform_filter1d
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,6 +18,8 @@ from models.training.outliers import make_outliers
 
 OUTLIER_SHARE = 0.33
 MAX_OUTLIERS = 10_000  # of each kind; 80 MB at the usual segment
+# Of the windows, classes and outliers alike. Most mistakes are made in heavy noise, so most go there.
+HEAVY_SHARE, CLEAN_SHARE = 0.6, 0.2
 MIXED_SHARE = 0.15
 HEALTHY_SPEEDS = (0.96, 0.98, 1.02)
 
@@ -97,8 +100,8 @@ class FreshLessons(Lessons):
         own = drawn < len(self._card.labels)
         noise, place, mixed, angle, sign = torch.rand(5, len(drawn))
         lowest_db = self._lowest_db[drawn]
-        heavy = noise < torch.where(own, 0.62, 0.4)
-        clean = noise > torch.where(own, 0.83, 0.65)
+        heavy = noise < HEAVY_SHARE
+        clean = noise > 1 - CLEAN_SHARE
         snr_db = torch.where(heavy, lowest_db + 7 * place, torch.lerp(lowest_db, torch.tensor(15.0), place))
         snr_db = torch.where(clean, 15 + 45 * place, snr_db)
         # Two moments of one signal, added, make a new example with the same spectrum.
@@ -114,7 +117,10 @@ def _versions(signal: Signal, card: Card) -> Iterator[Signal]:
     speeds = HEALTHY_SPEEDS if card.conditions[card.labels.index(signal.label)] == "healthy" else ()
     for speed in (1, *speeds):  # a false alarm is the worst error, so health gets a margin of speed
         yield replace(signal, rate_hz=signal.rate_hz * speed)
-    if signal.rate_hz > card.sample_rate_hz:  # resampled with no anti-alias filter
-        times = np.arange(0, len(signal.samples), signal.rate_hz / card.sample_rate_hz)
-        aliased = np.interp(times, np.arange(len(signal.samples)), signal.samples).astype(np.float32)
-        yield replace(signal, samples=aliased, rate_hz=card.sample_rate_hz)
+    ratio = signal.rate_hz / card.sample_rate_hz
+    if ratio > 1:  # resampled with no anti-alias filter, or by averaging neighbouring samples
+        times = np.arange(0, len(signal.samples), ratio)
+        for width in sorted({1, round(ratio)}):
+            averaged = uniform_filter1d(signal.samples, width)
+            aliased = np.interp(times, np.arange(len(averaged)), averaged).astype(np.float32)
+            yield replace(signal, samples=aliased, rate_hz=card.sample_rate_hz)

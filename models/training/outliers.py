@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from models.base.card import Card
-from models.data.simulator import Simulator, random_machine
+from models.data.machines.whole import simulate
 from models.networks.prepare import prepare
 from models.training.bank import Bank
 
-FAULTS = (None, None, "inner", "outer", "ball", "cage")
 GROUP = 8  # signals made at once, which share a stretch or a fineness of colour
+WINDOWS_A_MACHINE = 4  # simulating a machine costs much more than cutting another window from it
 
 
 class Kind(NamedTuple):
@@ -33,10 +33,11 @@ def make_outliers(own: Bank, other_sensors: Sequence[Tensor], card: Card, count:
     kinds = [
         Kind([signal for _ in range(0, count, GROUP) for signal in make()], share, lowest_snr_db)
         for make, share, lowest_snr_db in (
-            (maker.coloured_noise, 3, -11),
-            (maker.machines, 3, -11),
-            (maker.stretched, 1.5, -6),
-            (maker.recoloured, 2, -2),
+            (maker.coloured_noise, 2, -9),
+            (maker.machines, 4, -9),
+            (maker.disguised, 3, -8),
+            (maker.stretched, 2, -8),
+            (maker.recoloured, 2, -6),
             (maker.swapped, 1, 6),
         )
     ]
@@ -67,16 +68,14 @@ class _Maker:
 
     def machines(self) -> Tensor:
         """Simulated, sound or faulty, and half of them heard through another housing."""
-        rng, card = self._rng, self._card
-        blocks = [
-            Simulator(random_machine(rng), card.sample_rate_hz, rng).block(
-                card.segment, FAULTS[rng.integers(len(FAULTS))], rng.lognormal(0.5, 0.8)
-            )
-            for _ in range(GROUP)
-        ]
-        spectra = torch.fft.rfft(torch.from_numpy(np.stack(blocks)))
+        spectra = self._simulated()
         spectra[GROUP // 2 :] *= self._colour(2, 10)[GROUP // 2 :]
         return self._signals(spectra)
+
+    def disguised(self) -> Tensor:
+        """Simulated machines with roughly a class's spectrum, so that a resonance alone earns no label."""
+        spectra = _with_spectrum_of(self._simulated(), self._own.crop(self._pick()))
+        return self._signals(spectra * self._colour(2, 10))
 
     def stretched(self) -> Tensor:
         """The training signals with every resonance moved by 10% to an octave."""
@@ -92,10 +91,16 @@ class _Maker:
     def swapped(self) -> Tensor:
         """One class's impacts under another's spectrum: a bearing never seen, on the same machine."""
         first, second = self._pick(), self._pick()
-        spectra = torch.fft.rfft(self._own.crop(first))
-        wanted = torch.fft.rfft(self._own.crop(second))
-        swapped = spectra * (_smoothed_power(wanted) / _smoothed_power(spectra)).sqrt()
+        swapped = _with_spectrum_of(torch.fft.rfft(self._own.crop(first)), self._own.crop(second))
         return self._signals(swapped)[self._own.targets[first] != self._own.targets[second]]
+
+    def _simulated(self) -> Tensor:
+        """The spectra of GROUP windows, with every machine in both halves of the group."""
+        rate_hz, count = self._card.sample_rate_hz, WINDOWS_A_MACHINE * self._card.segment
+        machines = [simulate(self._rng, rate_hz, count).samples for _ in range(GROUP // WINDOWS_A_MACHINE)]
+        windows = torch.cat(torch.from_numpy(np.stack(machines)).split(self._card.segment, 1))
+        spectra: Tensor = torch.fft.rfft(windows - windows.mean(1, keepdim=True))
+        return spectra
 
     def _pick(self) -> Tensor:
         return self._own.pick(torch.randint(len(self._card.labels), (GROUP,)))
@@ -111,6 +116,11 @@ class _Maker:
     def _signals(self, spectra: Tensor) -> Tensor:
         signals: Tensor = torch.fft.irfft(spectra, self._card.segment)
         return signals / signals.std(1, keepdim=True)
+
+
+def _with_spectrum_of(spectra: Tensor, windows: Tensor) -> Tensor:
+    """`spectra` with their own lines and impacts, under the broad shape of the spectra of `windows`."""
+    return spectra * (_smoothed_power(torch.fft.rfft(windows)) / _smoothed_power(spectra)).sqrt()
 
 
 def _smoothed_power(spectra: Tensor) -> Tensor:

@@ -1,24 +1,22 @@
-"""Scores and calibration. Labels come from `decide`, as they do in the daemon."""
+"""Scores. Labels come from `decide`, as they do in the daemon."""
 
-import msgspec
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
 from models.base.card import Card
 from models.networks.mcfcnn import MCFCNN
-from models.networks.prepare import prepare
+from models.networks.prepare import prepare, spectrum_of
 from models.runtime.classifier import Predictions
 from models.runtime.decide import decide
 from models.runtime.folding import Folded
+from models.runtime.spectra import markdowns
 from models.training.bank import Bank, add_noise
 from models.training.optimisers import has_bfloat16
 from models.training.results import Score
 
 BATCH = 32
 BINS = 15
-NOISE_LABELLED = 0.03  # at most
 
 
 def seeded_noise(windows: Tensor, snr_db: float | None, seed: int) -> Tensor:
@@ -45,17 +43,24 @@ def logits_of(network: nn.Module, windows: Tensor, device: torch.device) -> Tens
         return torch.cat([fast(batch.to(device)).float().cpu() for batch in windows.split(BATCH)])
 
 
+def marked_logits(network: nn.Module, card: Card, windows: Tensor, device: torch.device) -> Tensor:
+    """What the runtime would give `decide` for raw windows."""
+    return logits_of(network, prepare(windows, card), device) - markdowns(spectrum_of(windows, card), card)
+
+
 def score_network(
     network: nn.Module,
     card: Card,
     bank: Bank,
-    per_class: int,
+    per_class: int | None,
     snr_db: float | None,
     seed: int,
     device: torch.device,
 ) -> Score:
-    windows, targets = noisy_windows(bank, card, per_class, snr_db, seed)
-    predictions = decide(logits_of(network, windows, device).numpy(), windows.any(1).numpy(), card)
+    windows, targets = bank.spread(per_class)
+    windows = seeded_noise(windows, snr_db, seed)
+    live = (windows != windows[:, :1]).any(1).numpy()
+    predictions = decide(marked_logits(network, card, windows, device).numpy(), live, card)
     return score(predictions, targets, card, snr_db)
 
 
@@ -81,28 +86,3 @@ def score(predictions: Predictions, targets: Tensor, card: Card, snr_db: float |
         calibration_error=float(np.abs(gaps).sum() / max(known.sum(), 1)),
         confusion=confusion.tolist(),
     )
-
-
-def with_threshold(card: Card, noise_logits: Tensor) -> Card:
-    """Abstains below the outliers' fixed logit of zero, or higher up if pure noise would get labels there."""
-    live = np.ones(len(noise_logits), bool)
-    for known_above in np.arange(0, 20, 0.25).tolist():
-        card = msgspec.structs.replace(card, known_above=known_above)
-        if decide(noise_logits.numpy(), live, card).known.mean() <= NOISE_LABELLED:
-            break
-    return card
-
-
-def calibrated(card: Card, logits: Tensor, targets: Tensor) -> Card:
-    """With the temperature that best fits validation windows (Guo et al., ICML 2017).
-
-    No one window can weigh more than a confident error. Confidences are never sharpened by much, as a small
-    validation set without errors would ask.
-    """
-
-    def loss(temperature: float) -> float:
-        right = (logits / temperature).softmax(1)[torch.arange(len(targets)), targets]
-        return -(right + 1e-4).log().mean().item()
-
-    temperature = minimize_scalar(loss, bounds=(0.8, 10), method="bounded").x
-    return msgspec.structs.replace(card, temperature=round(float(temperature), 3))

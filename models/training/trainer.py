@@ -18,15 +18,15 @@ from models.networks.mcfcnn import MCFCNN
 from models.networks.prepare import prepare
 from models.networks.saved import load_model
 from models.training.bank import Bank
+from models.training.calibration import calibrated, strangers, with_spectra, with_threshold
 from models.training.factored import Factored
 from models.training.lessons import FixedLessons, FreshLessons, Lessons
 from models.training.loop import fit
 from models.training.recipe import Recipe
 from models.training.results import Point
-from models.training.scoring import calibrated, logits_of, noisy_windows, seeded_noise, with_threshold
+from models.training.scoring import marked_logits, noisy_windows, seeded_noise
 
 RANK = 2
-LEEWAY = 2.0  # see `decide`; chosen for MCFCNN on CWRU's validation part
 
 
 class Trained(NamedTuple):
@@ -85,13 +85,16 @@ def train_network(
         if trainee.equaliser_db is not None:
             gains_db = tuple(round(gain, 2) for gain in trainee.equaliser_db.clamp(-100, 100).tolist())
             card = msgspec.structs.replace(card, equaliser_db=gains_db)
-    sets = [noisy_windows(bank, card, 3 * per_class, snr_db, seed) for seed, snr_db in enumerate(snrs_db)]
-    windows, targets = (torch.cat(tensors) for tensors in zip(*sets, strict=True))
-    card = calibrated(card, logits_of(network, windows, device), targets)
+    clean, targets = bank.spread(3 * per_class)
+    windows = torch.cat([seeded_noise(clean, snr_db, seed) for seed, snr_db in enumerate(snrs_db)])
+    targets = targets.repeat(len(snrs_db))
     if recipe.name == "ours":
-        card = msgspec.structs.replace(card, leeway=LEEWAY if recipe.one_dimensional else 0.0)
-        noise = prepare(seeded_noise(torch.zeros(40 * per_class, card.segment), 0, recipe.seed), card)
-        card = with_threshold(card, logits_of(network, noise, device))
+        card = with_spectra(card, split.training, windows, targets)
+    card = calibrated(card, marked_logits(network, card, windows, device), targets)
+    if recipe.name == "ours":
+        assert snrs_db[0] is not None
+        refused = strangers(card, 40 * per_class, snrs_db[0], recipe.seed)
+        card = with_threshold(card, *(marked_logits(network, card, each, device) for each in refused))
     return Trained(card, network.cpu(), curve, time.process_time() - started)
 
 

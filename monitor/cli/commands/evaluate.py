@@ -30,6 +30,9 @@ def evaluate(
     snr: Annotated[list[str] | None, typer.Option(help="Added noise in dB, or clean. Repeatable.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many times to repeat each run.")] = 3,
     windows: Annotated[int, typer.Option(min=1, max=10_000, help="Test windows of each class.")] = 250,
+    separate: Annotated[
+        bool, typer.Option("--separate", help="Test on windows that share no samples, in place of --windows.")
+    ] = False,
     foreign: Annotated[
         list[Path] | None,
         typer.Option(
@@ -81,7 +84,8 @@ def evaluate(
     )
     snrs_db = [learning.snr_of(text) for text in snr or SNRS]
     dataset = read_dataset(data, rate, channel, loads or ())
-    evaluation = Evaluation(dataset, protocol, snrs_db, seeds, windows, pick_device(device))
+    per_class = None if separate else windows
+    evaluation = Evaluation(dataset, protocol, snrs_db, seeds, per_class, pick_device(device))
     recipes = {}
     if trains:
         for network, end, size in itertools.product(

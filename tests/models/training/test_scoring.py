@@ -6,7 +6,8 @@ from sklearn.metrics import precision_score, recall_score
 from models.base.card import load_card
 from models.runtime.classifier import Predictions
 from models.training.bank import Bank, add_noise
-from models.training.scoring import calibrated, score, with_threshold
+from models.training.calibration import calibrated, with_threshold
+from models.training.scoring import score
 
 CARD = load_card("mcfcnn")
 
@@ -31,10 +32,10 @@ def test_calibration_finds_by_how_much_logits_are_too_sure():
     assert calibrated(CARD, 3 * logits, targets).temperature == pytest.approx(3, rel=0.06)
 
 
-@pytest.mark.parametrize(("highest", "threshold"), [(-1, 0), (4, 4)])
-def test_the_threshold_rises_until_noise_goes_unlabelled(highest, threshold):
-    logits = torch.linspace(highest - 4, highest, 1000)[:, None].repeat(1, 10)
-    assert with_threshold(CARD, logits).known_above == threshold
+@pytest.mark.parametrize(("noise", "machines", "threshold"), [(-3, -3, -1.5), (4, 1, 4), (1, 3, 3)])
+def test_the_threshold_rises_until_noise_and_machines_go_unlabelled(noise, machines, threshold):
+    logits = (torch.linspace(top - 4, top, 1000)[:, None].repeat(1, 10) for top in (noise, machines))
+    assert with_threshold(CARD, *logits).known_above == threshold
 
 
 def test_noise_has_the_stated_power_whatever_the_unit():
@@ -51,3 +52,10 @@ def test_no_window_spans_two_signals():
     targets = torch.arange(400) % 2
     for windows, classes in (bank.crop(bank.pick(targets)), targets), bank.spread(33):
         assert ((windows < 0) == (classes[:, None] == 1)).all()
+
+
+def test_separate_windows_share_no_samples_and_leave_none_out():
+    ramp = torch.arange(1.0, 201)
+    windows, targets = Bank([ramp[:127], -ramp[:64], 1000 + ramp[:192]], [0, 1, 0], 64).spread(None)
+    assert targets.tolist() == [0, 1, 0, 0, 0]
+    assert len(windows.unique()) == windows.numel()
