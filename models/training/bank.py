@@ -63,7 +63,10 @@ class Bank:
         if per_class is None:
             offsets = torch.arange(0, int(self._room.max()) + 1, self._windows.shape[1])
             signals, places = (offsets <= self._room[:, None]).nonzero().T
-            return self._windows[self._starts[signals] + offsets[places]], self.targets[signals]
+            windows = self._windows[self._starts[signals] + offsets[places]]
+            # A recording can be listed twice, as CWRU's healthy ones are when they stand in for other loads.
+            once = np.sort(np.unique(windows.numpy(), axis=0, return_index=True)[1])
+            return windows[once], self.targets[signals][once]
         targets = self._counts.nonzero().flatten().repeat(per_class)
         place = (torch.arange(len(targets)) // (len(targets) // per_class) + 0.5) / per_class
         place = place.double() * self._counts[targets]

@@ -14,6 +14,7 @@ from torch import Tensor
 from models.base.card import BANDS, MOST_SPECTRA, Card
 from models.data.dataset import Signal
 from models.data.machines.whole import simulate
+from models.networks import ONE_DIMENSIONAL
 from models.networks.prepare import spectrum_of
 from models.runtime.decide import decide
 from models.runtime.spectra import encoded, fits
@@ -23,16 +24,17 @@ from models.training.scoring import seeded_noise
 
 ALL_SPECTRA = 256  # of all classes together, which keeps a card with many classes small
 MOST_WINDOWS = 1000  # of a long signal, for its spectrum; that gives each bin to 3%
-MARKED_DOWN = 0.03  # of the validation windows, in their own class; most by too little to lose the label
-# Training puts the border with outliers at zero. Many of those are made to resemble a class, which real
-# machines seldom do, so a threshold may lie a little lower. How much was chosen on CWRU's validation part.
-THRESHOLDS = np.arange(-1.5, 20, 0.25).tolist()
+GOOD_FIT = 3.0  # the class's spectrum is then 20 times as likely as one without lines
+MARKED_DOWN = 0.1  # at most, of the validation windows in their own class; few by enough to lose the label
+# Training puts the border with outliers at zero. The 1-D networks see few lines and doubt their own classes
+# in noise, so their threshold may lie lower, and the spectra do more of the refusing. See docs/models.md.
+LOWEST_1D_THRESHOLD = -2.5
 NOISE_LABELLED = 0.03  # at most, of windows of white noise
 MACHINES_LABELLED = 0.01  # at most, of simulated machines in noise; one real rig can get several times that
 
 
 def with_spectra(card: Card, training: Sequence[Signal], windows: Tensor, targets: Tensor) -> Card:
-    """With the spectra of `training`, and a least fit that nearly all the raw validation `windows` reach."""
+    """With the spectra of `training`, and a least fit that most of the raw validation `windows` reach."""
     if card.bins <= BANDS:
         return card
     spectra = tuple(
@@ -41,8 +43,8 @@ def with_spectra(card: Card, training: Sequence[Signal], windows: Tensor, target
     )
     card = msgspec.structs.replace(card, spectra=spectra)
     own = fits(spectrum_of(windows, card), card)[torch.arange(len(targets)), targets]
-    # A window that fits a class better than its own smooth spectrum, above zero, is never marked down.
-    return msgspec.structs.replace(card, least_fit=round(own.clamp(max=0).quantile(MARKED_DOWN).item(), 2))
+    least_fit = own.clamp(max=GOOD_FIT).quantile(MARKED_DOWN).item()  # lower for classes with no steady lines
+    return msgspec.structs.replace(card, least_fit=round(least_fit, 2))
 
 
 def _spectra(signals: Sequence[Signal], healthy: bool, card: Card) -> tuple[bytes, ...]:
@@ -82,7 +84,8 @@ def with_threshold(card: Card, noise_logits: Tensor, machine_logits: Tensor) -> 
     def labelled(logits: Tensor) -> float:
         return float(decide(logits.numpy(), np.ones(len(logits), bool), card).known.mean())
 
-    for known_above in THRESHOLDS:
+    lowest = LOWEST_1D_THRESHOLD if card.architecture in ONE_DIMENSIONAL else 0.0
+    for known_above in np.arange(lowest, 20, 0.25).tolist():
         card = msgspec.structs.replace(card, known_above=known_above)
         if labelled(noise_logits) <= NOISE_LABELLED and labelled(machine_logits) <= MACHINES_LABELLED:
             break

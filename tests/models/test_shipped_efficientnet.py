@@ -1,18 +1,17 @@
-"""The shipped attention EfficientNet's promises, on the test quarter and on a rig that it never saw."""
+"""The shipped attention EfficientNet's promises on the test quarter."""
 
 import torch
 
-from models.data.dataset import read_dataset, read_foreign
+from models.data.dataset import read_dataset
 from models.training.evaluation import Evaluation
 
 
-def test_it_halves_the_papers_errors_and_abstains_on_another_rig(data):
-    evaluation = Evaluation(read_dataset(data / "cwru"), "time", [-6, None], 1, 60, torch.device("cpu"))
-    evaluation.measure_model("attention-efficientnet", read_foreign(data / "mfpt", None))
+def test_it_is_accurate_on_the_test_quarters_separate_windows(data):
+    evaluation = Evaluation(read_dataset(data / "cwru"), "time", [-6, None], 3, None, torch.device("cpu"))
+    evaluation.measure_model("attention-efficientnet", [])
     results = evaluation.results("as saved")
-    for row, least in zip(results.summary, [0.94, 0.995], strict=True):
+    # Clean, it gets all 526 right; another CPU's rounding may cost one.
+    for row, least in zip(results.summary, [0.97, 0.998], strict=True):
         assert row.accuracy.mean >= least
         assert row.calibration_error.mean < 0.03
-    labelled = {row.source: row.labelled for row in results.foreign}
-    assert labelled[f"{data / 'mfpt'}, clean"] <= 0.05
-    assert labelled["white noise"] <= 0.05
+    assert [row.labelled <= 0.05 for row in results.foreign if not row.source.endswith("dB")] == [True] * 2

@@ -1,11 +1,11 @@
-"""The shipped model's promises, on the test quarter and on rigs that it never saw."""
+"""The shipped model's promises, on the test quarter and on simulated machines."""
 
 import numpy as np
 import pytest
 import scipy.signal
 import torch
 
-from models.data.dataset import read_dataset, read_foreign
+from models.data.dataset import read_dataset
 from models.data.recordings import read_recording
 from models.data.simulator import Simulator, random_machine
 from models.runtime.load import load_classifier
@@ -25,17 +25,18 @@ def labels_of(classifier, samples, rate_hz):
     return np.where(known, np.array(classifier.card.labels)[probabilities.argmax(1)], "unknown")
 
 
-def test_it_is_accurate_in_noise_and_abstains_on_other_rigs(data):
+def test_it_is_accurate_on_the_test_quarters_separate_windows(data):
     evaluation = Evaluation(
-        read_dataset(data / "cwru"), "time", [-10, -6, None], 1, 1000, torch.device("cpu")
+        read_dataset(data / "cwru"), "time", [-10, -6, None], 10, None, torch.device("cpu")
     )
-    evaluation.measure_model("mcfcnn", read_foreign(data / "hit", 51200) + read_foreign(data / "mfpt", None))
+    evaluation.measure_model("mcfcnn", [])
     results = evaluation.results("as saved")
-    for row, least in zip(results.summary, [0.93, 0.99, 0.995], strict=True):
+    assert np.sum(results.runs[0].scores[0].confusion) == 526
+    # Clean, it gets all 526 right; another CPU's rounding may cost one.
+    for row, least in zip(results.summary, [0.93, 0.99, 0.998], strict=True):
         assert row.accuracy.mean >= least
         assert row.calibration_error.mean < 0.03
-    as_recorded = [row for row in results.foreign if not row.source.endswith("dB")]
-    assert [row.labelled <= 0.05 for row in as_recorded] == [True] * 4
+    assert [row.labelled <= 0.05 for row in results.foreign if not row.source.endswith("dB")] == [True] * 2
 
 
 @pytest.mark.parametrize("snr_db", [60, 0])

@@ -1,3 +1,5 @@
+import functools
+
 import msgspec
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from models.data.dataset import Signal
 from models.networks.prepare import spectrum_of
 from models.networks.saved import Model
 from models.runtime.engine import Engine
-from models.runtime.spectra import SIGNAL_SHARES, STEP_DB, fits, markdowns
+from models.runtime.spectra import BLUR_BINS, SIGNAL_SHARES, STEP_DB, fits, markdowns
 from models.training.calibration import with_spectra
 
 PLAIN = Card(
@@ -54,10 +56,18 @@ def test_the_fit_is_the_ratio_of_likelihoods_that_scipy_gives(card):
     spectrum = spectrum_of(windows_of(105, -6, 1), card)
     power = spectrum[0, 1:817].abs().square().double().numpy()
     smooth = scipy.stats.expon.logpdf(power, scale=power.reshape(BANDS, -1).mean(1).repeat(68)).sum()
-    own = [10 ** (-STEP_DB * np.array(list(one[1:817])) / 10) for one in card.spectra[1]]
-    shapes = [share * one / one.mean() + 1 - share for one in own for share in SIGNAL_SHARES]
-    best = max(scipy.stats.expon.logpdf(power, scale=one * (power / one).mean()).sum() for one in shapes)
-    assert fits(spectrum, card)[0, 1] == pytest.approx(best - smooth, abs=0.01)  # float32, over 816 bins
+    powers = [
+        np.array([10 ** (-STEP_DB * np.array(list(one[1:817])) / 10) for one in own]) for own in card.spectra
+    ]
+    blur = functools.partial(np.convolve, v=np.ones(BLUR_BINS), mode="same")
+
+    def best(spectra):
+        shapes = [share * one / one.mean() + 1 - share for one in spectra for share in SIGNAL_SHARES]
+        return max(scipy.stats.expon.logpdf(power, scale=one * (power / one).mean()).sum() for one in shapes)
+
+    blurred = best([blur(own.mean(0)) / blur(np.ones(816)) for own in powers])
+    expected = best(powers[1]) - (smooth + blurred) / 2
+    assert fits(spectrum, card)[0, 1] == pytest.approx(expected, abs=0.01)  # float32, over 816 bins
 
 
 @pytest.mark.parametrize(("rate_hz", "unit"), [(12000, 1), (25600, 1e-4), (9600, 1e6)])

@@ -32,7 +32,7 @@ def test_calibration_finds_by_how_much_logits_are_too_sure():
     assert calibrated(CARD, 3 * logits, targets).temperature == pytest.approx(3, rel=0.06)
 
 
-@pytest.mark.parametrize(("noise", "machines", "threshold"), [(-3, -3, -1.5), (4, 1, 4), (1, 3, 3)])
+@pytest.mark.parametrize(("noise", "machines", "threshold"), [(-3, -3, -2.5), (4, 1, 4), (1, 3, 3)])
 def test_the_threshold_rises_until_noise_and_machines_go_unlabelled(noise, machines, threshold):
     logits = (torch.linspace(top - 4, top, 1000)[:, None].repeat(1, 10) for top in (noise, machines))
     assert with_threshold(CARD, *logits).known_above == threshold
@@ -56,6 +56,8 @@ def test_no_window_spans_two_signals():
 
 def test_separate_windows_share_no_samples_and_leave_none_out():
     ramp = torch.arange(1.0, 201)
-    windows, targets = Bank([ramp[:127], -ramp[:64], 1000 + ramp[:192]], [0, 1, 0], 64).spread(None)
+    windows, targets = Bank([ramp[:127], -ramp[:64], 1000 + ramp[:192], -ramp[:64]], [0, 1, 0, 1], 64).spread(
+        None
+    )
     assert targets.tolist() == [0, 1, 0, 0, 0]
     assert len(windows.unique()) == windows.numel()

@@ -46,13 +46,14 @@ def test_each_file_is_judged_alone(analyze):
 
 
 def test_the_classifier_alone_judges_a_signal_that_it_knows(analyze, data):
-    one_window = read_recording(data / "cwru/130.mat").samples[-2048:]
+    samples = read_recording(data / "cwru/130.mat").samples
     _, rows = analyze([data / "cwru/97.mat", data / "cwru/105.mat"])
-    rows += analyze([one_window], "--rate", 12_000)[1]
+    rows += analyze([samples[-12_000:], samples[-2048:]], "--rate", 12_000)[1]
     assert [(row["label"], row["state"], row["element"]) for row in rows] == [
         ("healthy", "healthy", None),
         ("inner_007", "alarm", "inner"),
         ("outer_007", "alarm", "outer"),
+        ("outer_007", "unknown", None),  # one window may be a stray label
     ]
 
 
