@@ -6,7 +6,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 DEBIAN := mosquitto mosquitto-clients nats-server influxdb openssl systemd chromium
 SCHEMA := tests/deploy/schema
 
-.PHONY: demo test benchmarks gpu-check debian
+.PHONY: demo test benchmarks scorer gpu-check debian
 
 demo: .venv/installed
 	$(BIN)/bearingwatch demo $(ARGS)
@@ -21,6 +21,9 @@ test: .venv/installed-test debian $(SCHEMA)/node_modules
 benchmarks: .venv/installed-benchmarks debian
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/daemon.py
+
+scorer: .venv/installed
+	$(BIN)/python -m models.training.scorer
 
 gpu-check: .venv/installed-test .venv/installed-benchmarks
 	$(BIN)/pytest tests/models/runtime/test_cuda.py

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/diagnosis.md:  python -m benchmarks.diagnosis [PART ...]
+"""Prints the figures of docs/diagnosis.md on whole lives:  python -m benchmarks.diagnosis [PART ...]
 
 BEARINGWATCH_DATA names the folder of real recordings, with its records.csv. Everything runs with default
 settings, but for the classifier. That is off for recordings, since it was trained on CWRU's, and for streams.
@@ -9,20 +9,16 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import resample_poly
 
-from models.base.arrays import Samples
 from models.data.simulator import Machine, Simulator
-from monitor.config.geometry import orders_from_dimensions
 from monitor.config.loading import config_from_options
 from monitor.domain.events import AlertChange, Health
 from monitor.service.offline import Analyst, Result
 from tests.core import Rig
-from tests.real import ELEMENTS, Record, femto_lives, ims_life, labelled
+from tests.real import femto_lives, ims_life
 from tests.sound import hourly_bursts, shifts, sound_machine
 
 RAISED = ("warning", "alarm")
@@ -36,96 +32,6 @@ def data() -> Path:
 
 def analyst(model: str = "mcfcnn", **sensor: object) -> Analyst:
     return Analyst(config_from_options({"model": model, "sensors": [sensor]}))
-
-
-def outcome(record: Record) -> str:
-    result = analyst("none", rpm=record.rpm, orders=record.orders).alone(record.name, record.recording)
-    if result.element:
-        return "right" if result.element == record.condition else "wrong"
-    return "flagged" if result.state in RAISED else result.state
-
-
-def group_of(record: Record) -> str:
-    rig = record.name.split("/")[0]
-    if record.condition not in ELEMENTS:
-        return f"{rig}, {record.condition}"
-    if rig != "cwru":
-        return f"{rig}, damaged"
-    if record.orders["outer"] < 3.5:
-        return "cwru, fan end"
-    return "cwru, Y-graded" if record.grade.startswith("Y") else "cwru, P, N or ungraded"
-
-
-def records() -> None:
-    """Real recordings, each judged alone"""
-    groups: dict[str, dict[str, list[str]]] = {}
-    for record in labelled(data()) + labelled(data(), "more-records.csv"):
-        groups.setdefault(group_of(record), {}).setdefault(outcome(record), []).append(Path(record.name).stem)
-    for group, outcomes in sorted(groups.items()):
-        counts = [
-            f"{len(names)} {result}" + (f" ({' '.join(names)})" if result == "wrong" else "")
-            for result, names in sorted(outcomes.items())
-        ]
-        print(f"  {group:25}{', '.join(counts)}")
-
-
-def perturbations() -> dict[str, Callable[[Record], Record]]:
-    rng = np.random.default_rng(0)
-
-    def samples(change: Callable[[Samples], Samples]) -> Callable[[Record], Record]:
-        return lambda record: replace(record, samples=change(record.samples))
-
-    def speed(factor: float) -> Callable[[Record], Record]:
-        return lambda record: replace(record, rpm=record.rpm * factor)
-
-    def rate(rate_hz: int) -> Callable[[Record], Record]:
-        def change(record: Record) -> Record:
-            down = round(record.rate_hz / rate_hz)
-            return replace(
-                record, samples=resample_poly(record.samples, 1, down), rate_hz=record.rate_hz / down
-            )
-
-        return change
-
-    def first(seconds: float) -> Callable[[Record], Record]:
-        return lambda record: replace(record, samples=record.samples[: int(seconds * record.rate_hz)])
-
-    def drifting(record: Record) -> Record:
-        time_s, fine = np.arange(len(record.samples)) / record.rate_hz, resample_poly(record.samples, 4, 1)
-        warped_s = time_s + 0.01 * 5 / (2 * np.pi) * np.sin(2 * np.pi * time_s / 5)
-        return replace(record, samples=np.interp(4 * record.rate_hz * warped_s, np.arange(len(fine)), fine))
-
-    return {
-        "as recorded": speed(1),
-        "speed stated 8% low": speed(0.92),
-        "speed stated 3% high": speed(1.03),
-        "speed stated 8% high": speed(1.08),
-        "speed swings 1% every 5 s": drifting,
-        "first 1 s": first(1),
-        "first 0.5 s": first(0.5),
-        "sampled at about 6 kHz": rate(6000),
-        "sampled at about 3 kHz": rate(3000),
-        "white noise at 0 dB": samples(lambda x: x + x.std() * rng.standard_normal(len(x))),
-        "steps of half the RMS, offset": samples(lambda x: (np.rint(2 * x / x.std()) + 40) * x.std() / 2),
-    }
-
-
-def robustness() -> None:
-    """The diagnosable recordings and the sound ones of CWRU, HIT and MFPT, made harder"""
-    chosen = [record for record in labelled(data()) if "ungraded" not in group_of(record)]
-    sound = [record for record in chosen if record.condition == "healthy"]
-    damaged = [record for record in chosen if record.condition != "healthy"]
-    for title, change in perturbations().items():
-        tallies = (
-            dict(sorted(Counter(outcome(change(one)) for one in some).items())) for some in (damaged, sound)
-        )
-        print("  {:31}damaged {}; sound {}".format(title, *tallies))
-    rng = np.random.default_rng(0)
-    geometries = [
-        orders_from_dimensions(rng.integers(7, 18), rng.uniform(0.12, 0.28), 1).given() for _ in range(20)
-    ]
-    tally = Counter(outcome(replace(one, orders=orders)) for one in sound for orders in (None, *geometries))
-    print(f"  {'sound, with wrong geometries':31}{dict(tally)}")
 
 
 def firsts(results: list[Result]) -> dict[str, str]:
@@ -208,10 +114,15 @@ def cost() -> None:
         print(f"  {fault or 'healthy':8}{(time.process_time() - start) / 600 * 1e6:.0f} µs")
 
 
+def run(*parts: Callable[[], None]) -> None:
+    """The parts named on the command line, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"no part named {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        print(f"{name}: {by_name[name].__doc__}", flush=True)
+        by_name[name]()
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (records, robustness, lives, bursts, streams, cost)}
-    if unknown := set(sys.argv[1:]) - set(parts):
-        sys.exit(f"no part named {', '.join(unknown)}; choose from {', '.join(parts)}")
-    for name in sys.argv[1:] or parts:
-        print(f"{name}: {parts[name].__doc__}", flush=True)
-        parts[name]()
+    run(lives, bursts, streams, cost)

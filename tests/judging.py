@@ -55,6 +55,16 @@ class Signals:
         return self.sound() + scaled(np.convolve(force, ring, "same"), rms)
 
 
+def cracked_tooth(machine, ratio, severity, rng, seconds=2):
+    """A sound bearing beside a gear that turns `ratio` times as fast, and strikes once a turn."""
+    samples = Simulator(machine, RATE, rng).block(seconds * RATE)
+    turns = rng.random() + ratio * machine.rpm / 60 * np.arange(len(samples)) / RATE
+    force = np.diff(np.floor(turns), prepend=0) * rng.normal(1, 0.1, len(samples))
+    lag_s = np.arange(200) / RATE
+    ring = np.exp(-lag_s / rng.uniform(0.0005, 0.003)) * np.sin(2 * np.pi * rng.uniform(800, 5000) * lag_s)
+    return samples + scaled(np.convolve(force, ring, "same"), severity * machine.rolling_g)
+
+
 def scaled(samples, rms):
     return (samples * rms / samples.std()).astype(np.float32)
 

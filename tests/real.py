@@ -40,6 +40,10 @@ def labelled(data, listing="records.csv"):
     return records
 
 
+def every_record(data):
+    return labelled(data) + labelled(data, "more-records.csv")
+
+
 def ims_life(data, bearing=0):
     """Every fourth snapshot, named by its number; so they are 2,400 s apart."""
     with np.load(data / "ims" / "set2.npz") as archive:

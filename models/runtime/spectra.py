@@ -43,11 +43,13 @@ def fits(spectrum: Tensor, card: Card) -> Tensor:
     part = spectrum[:, 1 : bins + 1]
     power = functional.pad((part.real * part.real).addcmul_(part.imag, part.imag), (0, bins - part.shape[1]))
     bands = power.view(len(power), BANDS, -1).mean(2)
+    noisy = bands.amin(1) > NOISY * bands.mean(1)
+    if spectrum.is_cpu and not noisy.any():  # as in most batches; a GPU would have to wait for the answer
+        return found
     misfits = (power @ inverses).view(len(power), -1, len(SIGNAL_SHARES)).amin(2).log()
     sharp, blurred = misfits.tensor_split([len(owners)], 1)
     each = bins * ((bands.log().mean(1, keepdim=True) + blurred.amin(1, keepdim=True)) / 2 - sharp)
     found.scatter_reduce_(1, owners.expand_as(each), each, "amax", include_self=False)
-    noisy = bands.amin(1) > NOISY * bands.mean(1)
     return torch.where(noisy[:, None], found, math.inf)
 
 

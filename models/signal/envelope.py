@@ -6,6 +6,7 @@ only the tones that stand alone, as those of shafts, gears and the mains do. In 
 to the size of a typical turn's peak.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,8 +22,14 @@ from models.signal.drift import find_sweep, straighten
 PAD = 2  # points per bin, so that a line between two bins keeps its height
 LOW_ORDERS = 12  # shaft tones and direct ball-pass vibration fill the spectrum below this order
 LOWEST_BAND_HZ = 500  # housings ring above this
+TREBLE_HZ = 700  # even the slowest sensor that can show health passes this
 TONE = 4  # times the noise around it; 98% of noise bins are lower
 IMPULSIVE = 1.3  # variance of the squared envelope over its squared mean, which is 1 for Gaussian noise
+CALM_SAMPLES = 2000  # enough for a median to within a few percent
+LEAST_CALM = 0.2  # below it, the noise between impacts is mostly their own tails
+LANES = 8  # transforms that SciPy runs side by side in a CPU's vector registers
+FEW_POINTS = 8192  # more are seldom wanted, and their twiddles would hold too much memory
+PLAIN_VIEWS = 2  # the first bands of the spectra; the rest are whitened
 TINY = np.float32(1e-20)
 
 Bins = NDArray[np.complex64]
@@ -36,14 +43,17 @@ class _View(NamedTuple):
 
 
 class Spectra(Struct, frozen=True):
-    """Arrays are (band, point); point k lies at k × `step_hz`, and is zero past a band's reach."""
+    """Arrays are (band, point); point k lies at k × `step_hz`. The last, and any out of reach, are zero."""
 
     step_hz: float
     bands_hz: list[tuple[float, float]]
     weight: Samples  # (band,) up to 1; less for a band that holds little of the vibration
     tonal: Samples  # (band,) the share of its power that is in regular lines
-    power: Samples  # squared modulation depth: 1 where the squared envelope swings by its own mean
-    floor: Samples  # the mean of `power` where there is no line
+    variance: Samples  # (band,) of the squared envelope over its mean; 1 for Gaussian noise
+    calm: Samples  # (band,) the share of its power that is steady noise, and not impacts
+    ratio: Samples  # power over `floor`
+    floor: Samples  # the mean power of the noise, where 1 is a swing of the squared envelope by its own mean
+    treble: float  # the share of the signal's power that lies above TREBLE_HZ
     tones: Samples  # (point,) the plain spectrum's power over its own floor
 
 
@@ -64,27 +74,34 @@ def envelope_spectra(
     low = int(min(LOW_ORDERS * turns, len(spectrum) / 4))
     views = _views(spectrum[low:], low, turns, order, LOWEST_BAND_HZ / bin_hz)
     power = np.zeros((len(views), points), np.float32)
-    floor = np.ones_like(power)
+    floor, (variance, calm) = np.zeros_like(power) + TINY, np.zeros((2, len(views)), np.float32)
     sweep = 0.0
     for band, (_, bins, *_) in enumerate(views):
-        reach = min(points, PAD * len(bins) * 2 // 3)
+        reach = min(points - 1, PAD * len(bins) * 2 // 3)
         size = fft.next_fast_len(len(bins) + reach // PAD + 2, real=True)  # leaves no alias within reach
         envelope = _squared(fft.ifft(bins, size))
         _cut_knocks(envelope, max(int(size / turns), 1))
         swing = envelope / (envelope.mean() + TINY) - 1
-        if band == 0 and swing.var() > IMPULSIVE:
+        variance[band] = swing @ swing / size
+        some = np.sort(swing[:: size // CALM_SAMPLES + 1])
+        calm[band] = (1 + some[len(some) // 2]) / np.log(2)
+        if band == 0 and variance[band] > IMPULSIVE:
             sweep = find_sweep(swing, turns, order)
         power[band, :reach] = line_power(straighten(swing, sweep) if sweep else swing, reach)
-        floor[band, :reach] = _floor(power[band, :reach], floor_width)
+        floor[band, :reach] = noise_floor(power[band, :reach], floor_width)
     tones = line_power(straighten(signal, sweep) if sweep else signal, points)
+    tones[-1] = 0
     return Spectra(
         step_hz=bin_hz / PAD,
         bands_hz=[(view.first_bin * bin_hz, (view.first_bin + len(view.bins)) * bin_hz) for view in views],
         weight=np.array([view.weight for view in views], np.float32),
         tonal=np.array([view.tonal for view in views], np.float32),
-        power=power,
+        variance=variance,
+        calm=calm.clip(LEAST_CALM, 1),
+        ratio=power / floor,
         floor=floor,
-        tones=tones / _floor(tones, floor_width),
+        treble=float(np.linalg.norm(spectrum[int(TREBLE_HZ / bin_hz) :]) / np.linalg.norm(spectrum)) ** 2,
+        tones=tones / noise_floor(tones, floor_width),
     )
 
 
@@ -111,7 +128,7 @@ def _centred(samples: Samples) -> Samples:
 def _views(spectrum: Bins, first: int, turns: float, order: float, lowest: float) -> list[_View]:
     """The bands to demodulate. `spectrum` begins at bin `first`."""
     power = _squared(spectrum) + TINY
-    noise = _floor(power, int(4 * turns))
+    noise = noise_floor(power, int(4 * turns))
     random = np.minimum(power, TONE * noise)
     regular = np.maximum(random, np.minimum(power, _typical_peak(power, int(1.1 * order * turns))))
     whitened, plain = spectrum * np.sqrt(random / power / noise), spectrum * np.sqrt(regular / power)
@@ -149,11 +166,25 @@ def _cut_knocks(envelope: Samples, turn: int) -> None:
 
 def line_power(signal: Samples, points: int | None = None) -> Samples:
     """The squared amplitude of each sinusoid in the signal, at PAD points per bin."""
-    lines = fft.rfft(signal * hann(len(signal)), PAD * len(signal))[:points]
+    size, lanes = PAD * len(signal), math.gcd(len(signal), LANES)
+    windowed = signal * hann(len(signal))
+    if points is None or points > min(size // lanes, FEW_POINTS):
+        lines = fft.rfft(windowed, size)[:points]
+    else:  # the first points come quicker from interleaved transforms, run side by side (Cooley & Tukey)
+        parts = fft.rfft(windowed.reshape(-1, lanes).T, size // lanes)
+        if points > parts.shape[1]:  # a real signal's spectrum is symmetric
+            parts = np.concatenate([parts, parts[:, -2:0:-1].conj()], 1)
+        lines = (parts[:, :points] * _twiddles(size, lanes)[:, :points]).sum(0)
     return _squared(lines) * np.float32((4 / len(signal)) ** 2)
 
 
-def _floor(power: Samples, width: int) -> Samples:
+@lru_cache(maxsize=64)
+def _twiddles(size: int, lanes: int) -> Bins:
+    turns = np.outer(np.arange(lanes), np.arange(min(size // lanes, FEW_POINTS))) / size
+    return np.asarray(np.exp(-2j * np.pi * turns), np.complex64)
+
+
+def noise_floor(power: Samples, width: int) -> Samples:
     """The local mean of the noise, from its median, which lines don't move."""
     blocks = max(len(power) // width, 1)
     width = len(power) // blocks

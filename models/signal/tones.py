@@ -8,7 +8,7 @@ from msgspec import Struct
 from scipy import fft
 
 from models.base.arrays import Samples
-from models.signal.envelope import TINY, Bins, hann
+from models.signal.envelope import LANES, TINY, Bins, hann
 
 G_MM_S2 = 9806.65
 VELOCITY_TOP_HZ = 1000  # ISO 20816-3
@@ -24,7 +24,6 @@ MAINS_DRIFT = 0.004  # a grid stays within 0.2 Hz of 50 Hz
 HUM_HARMONICS = (1, 2, 3)
 WHITE_SLICES = (0.05, 0.15, 0.25, 0.35)  # of the sample rate: clear of hum and of the anti-alias filter
 WHITE_SPREAD = 1.5  # between the strongest and weakest slice, before allowing for their scatter
-LANES = 8  # transforms that SciPy runs side by side in a CPU's vector registers
 CACHED_SAMPLES = 1 << 18  # the twiddles of longer captures would hold too much memory
 
 Tone = tuple[float, float]  # frequency in Hz, and RMS

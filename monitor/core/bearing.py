@@ -163,9 +163,8 @@ class Bearing:
         if verdict.level or record.alert.open:
             reason = verdict.reason if verdict.level else f"what raised it is gone; {verdict.reason}"
             words = verdict.element, reason, verdict.witness if verdict.level else None, verdict.unchecked
-            self._move(
-                record.alert, AlertChange(sensor, time_ns, "bearing", ALERT_STATES[verdict.level], *words)
-            )
+            state, cause = ALERT_STATES[verdict.level], (verdict.cause, verdict.cause_confidence)
+            self._move(record.alert, AlertChange(sensor, time_ns, "bearing", state, *words, *cause))
         if record.silent and self._blamed:
             self._move(
                 record.sensor_alert, AlertChange(sensor, time_ns, "sensor", "warning", None, record.silent)
@@ -199,4 +198,6 @@ class Bearing:
             self.note,
             indicators,
             dict.fromkeys(verdict.unchecked, silent) if silent else verdict.unchecked,
+            verdict.cause,
+            verdict.cause_confidence,
         )

@@ -81,12 +81,15 @@ class Hold(Struct):
 
     def _keep(self, opinion: Opinion, basis: str, usual: Condition | None) -> None:
         """Take over the words of an opinion that reaches the level, but keep the condition that raised it."""
-        held, element = self.opinion, opinion.element
-        if element and not self._may_name(opinion, usual):
+        held = self.opinion
+        if opinion.element and not self._may_name(opinion, usual):
             if held:
                 return
-            element = None
-        opinion = structs.replace(opinion, element=element or (held.element if held else None))
+            opinion = structs.replace(opinion, element=None, confidence=None)
+        if held and held.precision > opinion.precision and not opinion.mistaken:
+            opinion = structs.replace(
+                opinion, element=held.element, cause=held.cause, confidence=held.confidence
+            )
         if held and basis == self.basis:
             first = {key: getattr(held, key) for key in ("time_ns", "condition", "partial", "rest")}
             opinion = structs.replace(opinion, **first)

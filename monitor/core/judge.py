@@ -173,12 +173,11 @@ class Judge:
             name, hold = witness.name, record.holds[witness.name]
             if opinion.level >= hold.level:
                 continue
-            if open_doubts := doubts(self._testimonies({})):
-                hold.proofs, withheld[name] = 0, open_doubts[0].why_in_doubt
-            elif not look.trusted:
-                withheld[name] = "the machine may not be running"
-            else:
+            withheld[name] = "the machine may not be running"
+            if look.trusted:
                 withheld[name] = why_no_proof(hold, opinion, bases[name], record.usual.condition)
+            if open_doubts := doubts(self._testimonies({})):
+                hold.proofs, withheld[name] = 0, withheld[name] or open_doubts[0].why_in_doubt
             if withheld[name]:
                 hold.delay_from = None
             else:

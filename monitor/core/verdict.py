@@ -88,7 +88,7 @@ def verdict_of(screening: Screening, testimonies: list[Testimony]) -> Verdict:
 
 def _with_alert(screening: Screening, testimonies: list[Testimony], unchecked: dict[str, str]) -> Verdict:
     held = [(each, each.hold.opinion) for each in testimonies if each.hold.opinion]
-    element = next((words.element for _, words in held if words.element), None)
+    blame = max((words for _, words in held), key=lambda words: words.precision)
     held.sort(key=lambda pair: -pair[0].hold.level)
     worst, outcome = held[0][0], screening.outcome
     reason = "; ".join(f"{each.title}: {words.reason}" for each, words in held)
@@ -99,4 +99,6 @@ def _with_alert(screening: Screening, testimonies: list[Testimony], unchecked: d
     else:
         state = "unknown" if outcome == "doubtful" else outcome
         reason = f"{screening.reason}{STILL_OPEN}{reason}"
-    return Verdict(state, reason, element, worst.hold.level, worst.name, unchecked)
+    return Verdict(
+        state, reason, blame.element, worst.hold.level, worst.name, unchecked, blame.cause, blame.confidence
+    )

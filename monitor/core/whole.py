@@ -93,12 +93,18 @@ def _raised(raised: list[Stretch], stretches: list[Stretch]) -> tuple[Verdict, S
             weights[each.verdict.element] += each.verdict.level
     element = next((name for name, weight in weights.items() if 3 * weight > 2 * weights.total()), None)
     deciding = max(raised, key=lambda each: (each.verdict.level, each.verdict.element == element, each.rank))
-    reason = deciding.verdict.reason
+    verdict, reason = deciding.verdict, deciding.verdict.reason
     if weights and not element:
         reason += f"; parts of the recording point to different elements ({', '.join(weights)})"
+        verdict = structs.replace(verdict, blamed="bearing", cause_confidence=None)
+    elif (element, "bearing") != (verdict.element, verdict.cause):  # milder stretches may say more
+        verdicts = (each.verdict for each in raised)
+        if agreeing := [each for each in verdicts if (element, "bearing") == (each.element, each.cause)]:
+            surest = max(each.cause_confidence or 0 for each in agreeing)
+            verdict = structs.replace(verdict, blamed="bearing", cause_confidence=surest or None)
     if len(raised) < len(stretches):
         reason += f"; {_where(raised)} of {_end_s(stretches)}"
-    return structs.replace(deciding.verdict, reason=reason, element=element), deciding
+    return structs.replace(verdict, reason=reason, element=element), deciding
 
 
 def _where(stretches: list[Stretch]) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.domain.names import Element, SensorId
+from monitor.domain.names import Cause, Element, SensorId
 from monitor.domain.opinions import State
 from monitor.domain.signal import Capture
 
@@ -38,6 +38,8 @@ class Health(Struct, frozen=True):
     note: str  # a recent doubt about the sensor's clock or rate
     indicators: dict[str, float]  # empty unless a capture was just examined
     unchecked: dict[str, str] = {}  # each witness that could not judge, and why
+    cause: Cause | None = None  # of the bearing's open alert
+    cause_confidence: float | None = None
 
     def differs_from(self, other: "Health | None") -> bool:
         """The reason's figures change with every capture, so they don't count."""
@@ -48,7 +50,9 @@ class Health(Struct, frozen=True):
         )
 
 
-_ESSENTIALS = attrgetter("state", "element", "alert", "sensor_alert", "acknowledged", "shelved_until_ns")
+_ESSENTIALS = attrgetter(
+    "state", "element", "cause", "alert", "sensor_alert", "acknowledged", "shelved_until_ns"
+)
 
 
 class LateCapture(Struct, frozen=True):
@@ -68,6 +72,8 @@ class AlertChange(Struct, frozen=True):
     reason: str
     witness: str | None = None
     unchecked: dict[str, str] = {}
+    cause: Cause | None = None
+    cause_confidence: float | None = None
     shelved: bool = False  # recorded, but nobody is notified
 
 

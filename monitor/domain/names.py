@@ -18,3 +18,4 @@ class SensorId(NamedTuple):
 
 
 Element = Literal["inner", "outer", "ball", "cage"]
+Cause = Literal["bearing", "unexplained"]

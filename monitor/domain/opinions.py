@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from monitor.domain.names import Element
+from monitor.domain.names import Cause, Element
 
 State = Literal["healthy", "warning", "alarm", "unknown", "stopped", "sensor_fault", "no_data"]
+VERDICT_KEYS = "state", "element", "cause", "cause_confidence", "reason", "unchecked"  # in any JSON
 
 
 class Level(IntEnum):
@@ -40,9 +41,17 @@ class Opinion(Struct, frozen=True):
     unexplained: bool = False  # it sees something that it can't account for, whatever the level
     steady: bool = False  # whatever is unexplained in this signal has long been so
     rest: float = 1.0  # the share of the vibration that would be left without what it found
+    cause: Cause = "unexplained"  # that it blames, even if it can't name an element
+    confidence: float | None = None  # calibrated, in the cause and the element
+    mistaken: bool = False  # it takes back the element that it named before
     # The judge fills these in.
     time_ns: int = 0
     condition: Condition | None = None
+
+    @property
+    def precision(self) -> int:
+        """2 if it names an element, 1 if only a cause, and otherwise 0."""
+        return 2 if self.element else int(self.cause != "unexplained")
 
 
 class Abstention(Struct, frozen=True):
@@ -56,3 +65,10 @@ class Verdict(Struct, frozen=True):
     level: Level = Level.HEALTHY  # of the bearing's alert, whatever the state
     witness: str | None = None  # which set the level
     unchecked: dict[str, str] = {}  # each witness that could not judge, and why
+    blamed: Cause = "unexplained"  # by the witnesses, where none names an element
+    cause_confidence: float | None = None
+
+    @property
+    def cause(self) -> Cause | None:
+        """Of the warning or alarm."""
+        return None if not self.level else "bearing" if self.element else self.blamed

@@ -10,7 +10,7 @@ from models.data.recordings import Recording
 from monitor.config.schema import Config, SensorConfig
 from monitor.core.recording import Hearing
 from monitor.domain.clock import SECOND_NS
-from monitor.domain.names import Element
+from monitor.domain.names import Cause, Element
 from monitor.domain.opinions import State
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Capture
@@ -24,6 +24,8 @@ class Result(Struct):
     windows: int
     state: State
     element: Element | None
+    cause: Cause | None
+    cause_confidence: float | None
     reason: str
     unchecked: dict[str, str]
     indicators: dict[str, float]
@@ -66,6 +68,8 @@ class Analyst:
             found.summary.windows,
             verdict.state,
             verdict.element,
+            verdict.cause,
+            verdict.cause_confidence,
             "; ".join(
                 filter(None, [verdict.reason, recording.left_out and f"left out {recording.left_out}"])
             ),

@@ -9,6 +9,7 @@ import msgspec
 from monitor.domain.clock import SECOND_NS
 from monitor.domain.events import AlertChange, Health
 from monitor.domain.names import SensorId
+from monitor.domain.opinions import VERDICT_KEYS
 from monitor.sinks.policy import Blamed, Refused, Undelivered
 
 TEST_TEXT = "TEST from bearingwatch check: alerts can reach you here. No action is needed."
@@ -29,7 +30,7 @@ def topic_of(prefix: str, *names: str) -> str:
 
 
 def state_of(health: Health) -> dict[str, Any]:
-    keys = "state", "element", "reason", "alert", "sensor_alert", "acknowledged", "source", "unchecked"
+    keys = *VERDICT_KEYS, "alert", "sensor_alert", "acknowledged", "source"
     fields = {key: getattr(health, key) for key in keys} | {"shelved": health.shelved_until_ns > 0}
     return {**health.sensor._asdict(), "time": rfc3339(health.time_ns), **fields}
 
@@ -45,10 +46,7 @@ def notification_of(alert: AlertChange, reminder: bool = False) -> bytes:
             "id": f"{alert.kind}/{alert.sensor or ''}/{alert.time_ns}{'/reminder' * reminder}",
             **(alert.sensor or SensorId("", ""))._asdict(),
             "time": rfc3339(alert.time_ns),
-            **{
-                key: getattr(alert, key)
-                for key in ("kind", "state", "element", "witness", "reason", "unchecked")
-            },
+            **{key: getattr(alert, key) for key in ("kind", "witness", *VERDICT_KEYS)},
         }
     )
 

@@ -49,11 +49,13 @@ def line_of(event: Prediction | Health | LateCapture | AlertChange | Action, gat
         fields |= {"alert": event.alert, "acknowledged": event.acknowledged, "severity": severity_of(event)}
         fields |= {"sensor_alert": event.sensor_alert, "shelved": event.shelved_until_ns > 0}
         fields |= {"source": event.source, "note": event.note, "unchecked": _as_text(event.unchecked)}
+        fields |= {"cause": event.cause or "none", "cause_confidence": event.cause_confidence}
     elif isinstance(event, AlertChange):
         measurement, tags = "bearing_alert", tags + _tags(kind=event.kind)
         fields = {"state": event.state, "element": event.element or "none", "reason": event.reason}
         fields |= {"witness": event.witness or "none", "shelved": event.shelved}
         fields["unchecked"] = _as_text(event.unchecked)
+        fields |= {"cause": event.cause or "none", "cause_confidence": event.cause_confidence}
         fields["severity"] = 0 if event.state == "cleared" else SEVERITY[event.state]
     else:
         measurement = "bearing_action"

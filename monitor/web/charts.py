@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from monitor.domain.setup import Setup
 from monitor.web.plots import INK, MARKS, draw_envelope, draw_waveform, finish
 from monitor.web.trends import TRENDS, Points, Trend
-from monitor.witnesses.evidence.witness import ALARM_DEPTH, WARNING_DEPTH
+from monitor.witnesses.evidence.finding import WARNING_DEPTH
+from monitor.witnesses.evidence.witness import ALARM_DEPTH
 from monitor.witnesses.zone import BOUNDARIES, MOST_LENIENT
 
 OF_CAPTURES = {"waveform": draw_waveform, "spectrum": draw_envelope}

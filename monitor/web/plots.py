@@ -13,7 +13,9 @@ from monitor.core.inspection import inspect
 from monitor.domain.names import Element
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Capture
-from monitor.witnesses.evidence.witness import evidence_in, obstacle
+from monitor.witnesses.evidence.doubts import DOUBTED
+from monitor.witnesses.evidence.finding import Finding
+from monitor.witnesses.evidence.limits import obstacle
 
 COLUMNS = 500  # about one for each pixel
 INK = "#333333"
@@ -52,19 +54,20 @@ def draw_envelope(axes: Axes, capture: Capture, setup: Setup) -> None:
         return _say(axes, reason)
     if obstacle(capture, setup):
         return _say(axes, "An envelope spectrum needs the shaft speed, and several turns")
-    evidence = evidence_in(capture, setup)
-    spectra, band = evidence.spectra, evidence.families[0].band if evidence.families else 0
+    finding = Finding.of(capture, setup)
+    cited = finding.suspect if finding.damage >= DOUBTED else finding.stranger
+    spectra, band, shaft_hz = finding.sight.spectra, cited.band if cited else 0, finding.speed.hz
     orders = setup.orders.given() if setup.orders else {}
     top = 3.3 * max(3, *orders.values()) if orders else 25
-    per_point = spectra.step_hz / evidence.shaft_hz
-    starts, peaks = _peaks(np.sqrt(spectra.power[band, : int(top / per_point)]))
+    per_point = spectra.step_hz / shaft_hz
+    starts, peaks = _peaks(np.sqrt(spectra.ratio * spectra.floor)[band, : int(top / per_point)])
     for element, order in orders.items():
         colour, dashes = MARKS[element]
         axes.vlines(order * np.arange(1, 4), 0, 1.1 * peaks.max(), colour, dashes, lw=1, label=element)
     axes.plot(starts * per_point, peaks, c=INK, lw=0.8)
     axes.set_ylim(0, None)
     low_hz, high_hz = spectra.bands_hz[band]
-    where = f"× shaft at {60 * evidence.shaft_hz:.0f} rpm; envelope of {low_hz:.0f}–{high_hz:.0f} Hz"
+    where = f"× shaft at {60 * shaft_hz:.0f} rpm; envelope of {low_hz:.0f}–{high_hz:.0f} Hz"
     return finish(axes, where, "Modulation depth")
 
 

@@ -15,7 +15,8 @@ from models.networks.saved import save_model
 from monitor.cli.tools.remote import Remote
 from monitor.domain.events import AlertChange
 from monitor.sinks.points import SEVERITY, line_of
-from monitor.witnesses.evidence.witness import ALARM_DEPTH, WARNING_DEPTH
+from monitor.witnesses.evidence.finding import WARNING_DEPTH
+from monitor.witnesses.evidence.witness import ALARM_DEPTH
 from tests.plant import SENSOR, send
 from tests.servers import Daemon, Mosquitto, get, wait_for
 

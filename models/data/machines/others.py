@@ -110,7 +110,7 @@ def interference(scene: Scene) -> list[float]:
 def neighbour(scene: Scene) -> list[float]:
     """Another machine's shaft, often at nearly the same speed."""
     dice = scene.dice
-    order = dice.between(0.85, 1.15) if dice.chance(0.4) else dice.spread(0.3, 3)
+    order = dice.between(0.85, 1.15) if dice.chance(0.3) else dice.spread(0.3, 3)
     _harmonics(scene, order, dice.spread(0.01, 0.5), dice.whole(1, 4))
     return []
 
@@ -120,7 +120,7 @@ def other_bearing(scene: Scene) -> list[float]:
     speed = 1 if dice.chance(0.5) else dice.spread(0.3, 2)
     orders = {element: speed * order for element, order in draw_orders(dice).items()}
     element = dice.one_of(("outer", "outer", "inner", "ball"))
-    defect(scene, orders, element, dice.spread(*DAMAGED) / 2)
+    defect(scene, orders, element, dice.spread(DAMAGED[0] / 2, 4))
     return [orders[element]]
 
 
@@ -134,7 +134,7 @@ def knocks(scene: Scene) -> list[float]:
 
 # How likely a machine is to have each.
 SOURCES: dict[Callable[[Scene], list[float]], float] = {
-    shaft: 0.8,
+    shaft: 0.85,
     looseness: 0.12,
     vanes: 0.2,
     gears: 0.25,

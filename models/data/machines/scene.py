@@ -75,6 +75,13 @@ class Scene:
     def hiss(self) -> Samples:
         return self.noise.standard_normal(self.count, np.float32)
 
+    def texture(self, order: float) -> Samples:
+        """Noise that repeats exactly."""
+        pattern = self.dice.rng.standard_normal(int(self.rate_hz / (order * self.shaft_hz)) + 1, np.float32)
+        places = (order * self.turns + self.noise.random()) % 1 * len(pattern)
+        noise: Samples = pattern[places.astype(int)]
+        return noise
+
     def wave(self, cycles: Cycles) -> Samples:
         """A cosine with a random phase."""
         phase = (cycles + self.noise.random()).astype(np.float32)
@@ -84,15 +91,15 @@ class Scene:
     def swell(self, cycles: Cycles, depth: float, harmonics: int = 1) -> Samples:
         """A smooth gain that repeats once a cycle."""
         gain = np.ones(self.count, np.float32)
+        strongest = 1 if self.dice.chance(0.7) else self.dice.whole(1, harmonics)
         for harmonic in range(1, harmonics + 1):
-            gain += np.float32(depth * self.dice.spread(0.1, 1) ** (harmonic > 1)) * self.wave(
-                harmonic * cycles
-            )
+            share = 1 if harmonic == strongest else self.dice.spread(0.1, 1)
+            gain += np.float32(depth * share) * self.wave(harmonic * cycles)
         return np.maximum(gain, 0)
 
-    def zone(self, cycles: Cycles) -> Samples:
+    def zone(self, cycles: Cycles, least: float = -0.7) -> Samples:
         """The load on a point that is carried round a bearing: from nearly even to a narrow arc."""
-        load: Samples = np.maximum(np.float32(self.dice.between(-0.6, 1.8)) + self.wave(cycles), 0)
+        load: Samples = np.maximum(np.float32(self.dice.between(least, 1.8)) + self.wave(cycles), 0)
         return load
 
     def moods(self, strength: float) -> Samples:
@@ -101,15 +108,20 @@ class Scene:
         gains = np.exp(strength * knots)
         return np.interp(self.seconds, np.linspace(0, self.seconds[-1], len(knots)), gains).astype(np.float32)
 
-    def strikes(self, cycles: Cycles, jitter: float = 0, scatter: float = 0.1) -> Samples:
-        """One impulse a cycle. `jitter` varies the intervals, as slip does, and `scatter` the sizes."""
+    def strikes(self, cycles: Cycles, jitter: float = 0, scatter: float = 0.1, strikers: int = 0) -> Samples:
+        """One impulse a cycle. `jitter` varies the intervals, as slip does, and `scatter` the sizes.
+
+        `strikers` that take turns, as rolling elements do, each have a size and a place of their own.
+        """
         count, noise = int(1.2 * cycles[-1]) + 3, self.noise
-        walk, tremble = jitter * noise.standard_normal((2, count))
-        at = np.cumsum(1 + walk) + 0.3 * tremble - noise.random()
-        at = at[(at > cycles[0]) & (at < cycles[-1])]
-        return self._impulses(
-            np.interp(at, cycles, self.seconds), np.exp(scatter * noise.standard_normal(len(at)))
-        )
+        walk, tremble, size = noise.standard_normal((3, count)) * [[jitter], [0.3 * jitter], [scatter]]
+        if strikers:
+            unlike = [[self.dice.spread(0.05, 0.7)], [self.dice.spread(0.002, 0.05)]]
+            own = (self.dice.rng.standard_normal((2, strikers)) * unlike)[:, np.arange(count) % strikers]
+            size, tremble = size + own[0], tremble + own[1]
+        at = np.cumsum(1 + walk) + tremble - noise.random()
+        inside = (at > cycles[0]) & (at < cycles[-1])
+        return self._impulses(np.interp(at[inside], cycles, self.seconds), np.exp(size[inside]))
 
     def knocks(self, per_turn: float, scatter: float) -> Samples:
         """Impulses at random times."""

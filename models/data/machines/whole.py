@@ -11,11 +11,13 @@ from models.data.machines.bearings import Orders
 from models.data.machines.others import SOURCES
 from models.data.machines.scene import Dice, Scene
 
-RATES_HZ = (2000, 2560, 3200, 4000, 6400, 8000, 10000, 12000, 12000, 12800, 20000, 25600, 25600, 48000)
-MOST_SAMPLES = 1 << 16  # more would only cost time
+RATES_HZ = (2000, 2560, 3200, 4000, 6400, 8000, 10000, 12000, 12000, 12800, 20000, 25600, 25600, 48000, 64000)
+# Long captures cost the most time, so only a few machines get one.
+MOST_SAMPLES = (24_000,) * 6 + (60_000,) * 3 + (200_000,)
 SAMPLES_PER_STRIKE = 6  # at least; a slower sensor is not searched
 # Half are sound. Among the rest, races fail most often.
 DAMAGE = (None,) * 20 + ("inner",) * 7 + ("outer",) * 7 + ("ball",) * 5 + ("cage",)
+MISLEADING = 0.05  # of race defects have their speed misstated so that their lines fit another order
 
 
 class Simulated(NamedTuple):
@@ -41,23 +43,31 @@ def simulate(
     rate_hz = rate_hz or float(dice.one_of(RATES_HZ))
     shaft_hz = min(dice.spread(8, 62), rate_hz / SAMPLES_PER_STRIKE / nominal["outer"])
     turns = dice.spread(8, 30) if dice.chance(0.25) else dice.between(30, 150)
-    shaft_hz = max(shaft_hz, min(turns, 40) * rate_hz / MOST_SAMPLES)
-    count = count or fft.prev_fast_len(int(min(turns / shaft_hz * rate_hz, MOST_SAMPLES)), real=True)
+    most = max(dice.one_of(MOST_SAMPLES), min(turns, 20) / shaft_hz * rate_hz)
+    count = count or fft.prev_fast_len(int(min(turns / shaft_hz * rate_hz, most)), real=True)
     scene = Scene(dice, rng, rate_hz, count, shaft_hz)
 
     damage = dice.one_of(DAMAGE)
     gain = bearings.rolling_noise(scene, orders)
-    shown = {race for race in ("inner", "outer") if dice.chance(0.4)}
+    shown = {race for race in ("inner", "outer") if dice.chance(0.55)}
     for race in sorted(shown):
-        bearings.faint_lines(scene, orders, race, gain, dice.between(1, 1.7) if damage == "ball" else 1)
+        bearings.faint_lines(scene, orders, race, gain, dice.between(1, 1.8) if damage == "ball" else 1)
+    if dice.chance(0.12):
+        bearings.faint_rattle(scene, orders)
+        shown.add("ball")
     if damage:
         low, high = bearings.DAMAGED
-        bearings.defect(scene, orders, damage, dice.spread(low, high if dice.chance(0.6) else 1))
+        bearings.defect(scene, orders, damage, dice.spread(low, high if dice.chance(0.7) else 1.2))
         shown.add(damage)
     foreign = [order for source, odds in SOURCES.items() if dice.chance(odds) for order in source(scene)]
 
     measured = dice.chance(0.3)
-    stated = shaft_hz * _misstatement(dice, measured), measured, _stated_orders(dice, nominal)
+    stated_hz = shaft_hz * misstatement(dice, measured)
+    if damage in ("inner", "outer") and dice.chance(MISLEADING):
+        mistaken_for = dice.one_of([order for element, order in nominal.items() if element != damage])
+        ratio = dice.one_of((1, 1, 2)) * orders[damage] / mistaken_for
+        stated_hz = shaft_hz * ratio if 0.45 < ratio < 2.2 else shaft_hz * dice.one_of((0.5, 2))
+    stated = stated_hz, measured, _stated_orders(dice, nominal)
     return Simulated(_sensed(scene), rate_hz, shaft_hz, *stated, orders, damage, shown, foreign)
 
 
@@ -76,12 +86,12 @@ def _sensed(scene: Scene) -> Samples:
     return samples
 
 
-def _misstatement(dice: Dice, measured: bool) -> float:
+def misstatement(dice: Dice, measured: bool) -> float:
     """The stated speed over the true one. A few are far off, as when they belong to another shaft."""
     if dice.chance(0.03):
         return dice.spread(0.6, 1.6)
-    if dice.chance(0.03 if measured else 0.2):
-        return dice.between(0.91, 1.09)
+    if dice.chance(0.03 if measured else 0.3):
+        return dice.between(0.905, 1.095)
     scatter = dice.one_of((0.0005, 0.0005, 0.002, 0.008) if measured else (0.001, 0.003, 0.008, 0.012))
     return 1 + scatter * float(dice.rng.standard_normal())
 

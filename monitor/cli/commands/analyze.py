@@ -10,6 +10,7 @@ from models.base.errors import InputError
 from models.base.outputs import check_replaceable
 from monitor.cli.commands import reading
 from monitor.cli.tools.series import in_numeric_order
+from monitor.domain.opinions import VERDICT_KEYS
 
 if TYPE_CHECKING:
     from monitor.service.offline import Result
@@ -68,7 +69,8 @@ def analyze(
                 failures.append(str(error))  # the other files still get their verdicts
                 print(f"error: {error}", file=sys.stderr)
                 if as_json:
-                    empty = {"label": "unknown", "confidence": 0.0, "state": "unknown", "element": None}
+                    empty = {"label": "unknown", "confidence": 0.0, "state": "unknown"}
+                    empty |= dict.fromkeys(("element", "cause", "cause_confidence"))
                     print(json.dumps({"file": file, **empty, "reason": str(error), "error": True}))
 
     analyst, page = Analyst(config), None
@@ -95,14 +97,16 @@ def parse_orders(text: str) -> dict[str, str]:
 
 
 def fields_of(result: "Result") -> dict[str, Any]:
-    keys = "file", "label", "confidence", "windows", "state", "element", "reason", "unchecked", "indicators"
+    keys = "file", "label", "confidence", "windows", *VERDICT_KEYS, "indicators"
     return {key: getattr(result, key) for key in keys}
 
 
 def text_of(result: "Result") -> str:
-    verdict = f"{result.state} ({result.element})" if result.element else result.state
+    confidence = f", confidence {result.cause_confidence:.2f}" if result.cause_confidence else ""
+    part = result.element or (result.cause == "bearing" and "bearing")
+    verdict = f"{result.state} ({part})" if part else result.state
     label = result.label if result.label == "unknown" else f"{result.label} {result.confidence:.2f}"
-    lines = [f"{result.file}: {verdict}; label {label}", result.reason]
+    lines = [f"{result.file}: {verdict}{confidence}; label {label}", result.reason]
     if result.state in ("warning", "alarm") and not result.element:  # these may be why it is unnamed
         lines += [f"not checked by {witness}: {why}" for witness, why in result.unchecked.items()]
     return "\n  ".join(lines)

@@ -44,7 +44,7 @@ def _worst(results: Sequence[Result], axes: Sequence[Recording]) -> Verdict:
     """Among equals, one that names an element says most."""
     result, axis = min(
         zip(results, axes, strict=True),
-        key=lambda each: (WORST_FIRST.index(each[0].state), not each[0].element),
+        key=lambda each: (WORST_FIRST.index(each[0].state), not each[0].element, each[0].cause != "bearing"),
     )
     if len(axes) > 1:
         result = copy.copy(result)

@@ -1,90 +1,73 @@
-"""Defect evidence as a witness: from the families of lines in a capture to an opinion."""
+"""Defect evidence as a witness: from the scorer's probabilities to an opinion."""
 
 import math
 from functools import partial
-from itertools import product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field, structs
 
 from models.base.card import Card
 from models.signal.indicators import Indicators
 from monitor.config.schema import SensorConfig
-from monitor.domain.names import Element
 from monitor.domain.opinions import Abstention, Level, Opinion
 from monitor.domain.setup import Setup
 from monitor.domain.signal import Capture
+from monitor.witnesses.evidence.doubts import doubt_of
+from monitor.witnesses.evidence.finding import LIKELY, WARNING_DEPTH, Blame, Finding, orders_of
+from monitor.witnesses.evidence.fixed import Sighting, note_lines, stays_put
+from monitor.witnesses.evidence.limits import obstacle, why_partial
 from monitor.witnesses.evidence.schedule import Bounds, Schedule
-from monitor.witnesses.evidence.search import (
-    CONCLUSIVE_TURNS,
-    MIN_TURNS,
-    SLIP,
-    Evidence,
-    Family,
-    find_evidence,
-    lowest_rate_hz,
-)
+from monitor.witnesses.evidence.series import Series, SeriesRecord
 from monitor.witnesses.impacts import is_large
-from monitor.witnesses.protocol import Look, NoRecord, Probe, Rule, Witness, level_of, too_slow
+from monitor.witnesses.protocol import Look, Probe, Rule, Witness, level_of
 
-# Sound bearings reach a depth of about 0.25, through waviness and the passing of loaded elements.
-WARNING_DEPTH = 0.3
+# Probabilities of damage. Once the bearing is blamed, it stays so while that is LIKELY.
+SURE = 0.75  # it takes this to blame the bearing, or to name an element
+CITED = 0.25  # and the line that is cited must be at least this likely to be that element's
+MOST_CONFIDENCE = 0.99  # a simulator can't vouch for more
 ALARM_DEPTH = 0.6
 DEADBAND = 0.1
-MOST_TURNS = 150  # in one search; over more, the speed drifts by more than a bin
 
-NAMES: dict[Element | None, str] = {
-    "inner": "inner-race line",
-    "outer": "outer-race line",
-    "ball": "rolling-element line",
-    "cage": "cage-rate line",
-    None: "repeating impacts",
-}
+
+class EvidenceRecord(Struct):
+    version: Literal[1] = 1
+    basis: str = ""  # under which the rest was learned
+    series: SeriesRecord = field(default_factory=SeriesRecord)
+    sightings: list[Sighting] = []
+    blamed_hz: float = 0.0  # the line for which the bearing stands blamed
 
 
 class Search(NamedTuple):
-    families: list[Family]
-    shaft_hz: float
+    finding: Finding
     moved: bool  # it was made because the indicators had left their bounds
-
-
-def obstacle(capture: Capture, setup: Setup) -> str:
-    """Why the capture can't be searched; empty if it can."""
-    rpm = capture.rpm or setup.nominal_rpm
-    if not rpm:
-        also = "" if setup.orders else " and the bearing type or orders"
-        return f"defect evidence needs the shaft speed{also}"
-    if capture.length_s * rpm / 60 < MIN_TURNS:
-        return _too_short(capture, rpm)
-    if capture.rate_hz < lowest_rate_hz(setup.orders, rpm):
-        return _too_coarse(capture, rpm)
-    return ""
-
-
-def evidence_in(capture: Capture, setup: Setup) -> Evidence:
-    """The envelope spectra and defect lines of a capture that meets no `obstacle`."""
-    rpm = capture.rpm or setup.nominal_rpm or math.inf
-    samples = capture.samples[: int(MOST_TURNS * 60 / rpm * capture.rate_hz)]
-    return find_evidence(samples, capture.rate_hz, setup.orders, rpm, measured=bool(capture.rpm))
 
 
 def search(setup: Setup, bounds: Bounds | None, capture: Capture, now: Indicators) -> Search | None:
     if bounds and bounds.hold(now):
         return None
-    evidence = evidence_in(capture, setup)
-    return Search(evidence.families, evidence.shaft_hz, moved=bounds is not None)
+    return Search(Finding.of(capture, setup), moved=bounds is not None)
 
 
 class EvidenceWitness(Witness):
     name, title = "evidence", "Defect evidence"
     vouches = True
     rule = Rule(needed=2)
+    Record = EvidenceRecord
+    record: EvidenceRecord
 
-    def __init__(self, config: SensorConfig, card: Card | None, record: NoRecord) -> None:
+    def __init__(self, config: SensorConfig, card: Card | None, record: EvidenceRecord) -> None:
         super().__init__(config, card, record)
         self._schedule = Schedule()
+        self._begin(record if record.basis == self.basis else EvidenceRecord())
 
     @property
     def basis(self) -> str:
         return f"{self.setup.orders and self.setup.orders.given()} {self.setup.nominal_rpm}"
+
+    def start_afresh(self, cause: str) -> None:
+        sightings = self.record.sightings  # they belong to the machine's surroundings, not to the bearing
+        super().start_afresh(cause)
+        self._begin(EvidenceRecord(sightings=sightings))
 
     def probe(self, capture: Capture, standing: Level, urgent: bool) -> Probe | None:
         if obstacle(capture, self.setup):
@@ -98,65 +81,72 @@ class EvidenceWitness(Witness):
             self.figures = {}
             return Abstention(reason)
         self._schedule.searched(look.now, probed.moved)
-        given = self.setup.orders.given() if self.setup.orders else ()
-        depths = {family.element: family.depth for family in reversed(probed.families)}
-        self.figures = {f"evidence_{element}": depths.get(element, 0.0) for element in given}
-        self.figures["shaft_rpm"] = 60 * probed.shaft_hz
-        return self._opinion(look, probed.families, standing)
+        finding, record = probed.finding, self.record
+        self.figures = {"shaft_rpm": 60 * finding.speed.hz, "shaft_confidence": finding.speed.confidence}
+        for element in self.setup.orders.given() if self.setup.orders else ():
+            family = finding.at_order(element)
+            self.figures[f"evidence_{element}"] = family.depth if family else 0.0
+        record.blamed_hz *= bool(standing)
+        blame = _blame_of(finding, blamed=bool(record.blamed_hz))
+        if self.setup.orders and look.trusted and not look.alone:
+            record.sightings = note_lines(record.sightings, finding)
+            if not (blame and blame.names):
+                blame = self._series.add(look, finding) or blame
+            elif standing and blame.family.depth >= ALARM_DEPTH:
+                self._series.drop_pool()
+        opinion = self._opinion(look, finding, blame, standing)
+        why = why_partial(look.capture, finding.sight.spectra, self.setup)
+        return structs.replace(opinion, partial=why or opinion.partial)
 
-    def _opinion(self, look: Look, families: list[Family], standing: Level) -> Opinion:
-        partial = self._why_partial(look.capture)
-        for family in sorted(families, key=lambda family: family.foreign):
-            # A swell may well be a belt's, and lines that fit no element another shaft's. Neither alarms.
-            alarm_depth = math.inf if family.foreign or family.is_swell else ALARM_DEPTH
-            if level := level_of(family.depth, WARNING_DEPTH, alarm_depth, standing, DEADBAND):
-                if family.foreign and not is_large(look, self.setup.unit_known, standing):
-                    level = Level.HEALTHY
-                element = None if family.is_swell else family.element
-                strength = min(family.depth, 1) * look.now.envelope
-                partial = partial or self._misstated(family)
-                words = self._describe(family), element, strength, partial, family.foreign
-                return Opinion(level, *words, rest=1 / math.hypot(1, family.depth))
-        return Opinion(Level.HEALTHY, "no defect lines in the envelope spectrum", partial=partial)
-
-    def _why_partial(self, capture: Capture) -> str:
-        rpm = capture.rpm or self.setup.nominal_rpm or math.inf
-        if not self.setup.orders:
-            return "defect evidence needs the bearing type or orders"
-        if capture.length_s * rpm / 60 < CONCLUSIVE_TURNS:
-            return _too_short(capture, rpm)
-        too_coarse = capture.rate_hz < lowest_rate_hz(self.setup.orders, rpm, every_order=True)
-        return too_slow(capture) or (_too_coarse(capture, rpm) if too_coarse else "")
-
-    def _misstated(self, family: Family) -> str:
-        """A rate or a speed that is off by a factor of two is a common mistake, which would hide a defect."""
-        orders = self.setup.orders.given() if self.setup.orders and family.foreign else {}
-        for (element, order), factor in product(orders.items(), (2, 1 / 2)):
-            fits = math.isclose(family.hz / family.shaft_hz, factor * order, rel_tol=SLIP)
-            if fits and element in ("inner", "outer"):
-                return f"these would be {element}-race lines if the rate or speed were off by a factor of two"
-        return ""
-
-    def _describe(self, family: Family) -> str:
-        shape = {0: "smeared", 1: "1 harmonic"}.get(family.harmonics, f"{family.harmonics} harmonics")
-        doubt = (
-            ", that fit no element at this speed; check the speed, rate and bearing type"
-            if self.setup.orders
-            else "; give the bearing type or orders, to tell whether they are this bearing's"
-        )
-        return (
-            f"{NAMES[family.element]} at {family.hz / family.shaft_hz:.2f} × shaft ({family.hz:.4g} Hz at "
-            f"{60 * family.shaft_hz:.0f} rpm), {shape}, {family.height_db:.0f} dB over the floor"
-            f"{doubt if family.foreign else ''}"
+    def _opinion(self, look: Look, finding: Finding, blame: Blame | None, standing: Level) -> Opinion:
+        record = self.record
+        stays = partial(stays_put, record.sightings, finding.sight.bin_hz)
+        if blame and not stays(blame.family.hz):
+            record.blamed_hz = blame.family.hz
+            return _damage(look, blame, standing)
+        if record.blamed_hz and stays(record.blamed_hz):
+            reason = f"the line at {record.blamed_hz:.4g} Hz that raised this stays put while the speed moves"
+            return Opinion(standing, f"{reason}, so it is not the bearing's; reset the alert", mistaken=True)
+        if not (doubt := doubt_of(finding, blame, stays, orders_of(self.setup))):
+            return Opinion(Level.HEALTHY, "no defect lines in the envelope spectrum")
+        # These may be another shaft's, so they only warn, and only if they are large.
+        level = level_of(doubt.family.depth, WARNING_DEPTH, math.inf, standing, DEADBAND)
+        return Opinion(
+            level if is_large(look, self.setup.unit_known, standing) else Level.HEALTHY,
+            doubt.family.words(None) + doubt.remark,
+            strength=min(doubt.family.depth, 1) * look.now.envelope,
+            partial=doubt.hides,
+            unexplained=True,
+            rest=1 / math.hypot(1, doubt.family.depth),
         )
 
+    def _begin(self, record: EvidenceRecord) -> None:
+        record.basis = self.basis
+        self.record, self._series = record, Series(record.series, orders_of(self.setup))
 
-def _too_coarse(capture: Capture, rpm: float) -> str:
-    return f"{capture.rate_hz:g} Hz is too low a sample rate for defect evidence at {rpm:g} rpm"
+
+def _blame_of(finding: Finding, blamed: bool) -> Blame | None:
+    """What one capture holds against the bearing by itself."""
+    needed = LIKELY if blamed else SURE
+    if finding.damage < needed or not (family := finding.suspect) or not family.element:
+        return None
+    if family.may_be_running_in and not blamed:
+        return None
+    if finding.probabilities[family.element] >= SURE and family.own >= CITED:
+        return Blame(family, True, finding.probabilities[family.element])
+    return Blame(family, False, finding.damage, "; the bearing is damaged, but it may be in another element")
 
 
-def _too_short(capture: Capture, rpm: float) -> str:
-    return (
-        f"defect evidence needs {CONCLUSIVE_TURNS} shaft turns, or {CONCLUSIVE_TURNS * 60 / rpm:.2g} s at "
-        f"{rpm:g} rpm, and the capture has {capture.length_s:.2g} s"
+def _damage(look: Look, blame: Blame, standing: Level) -> Opinion:
+    """With the element in doubt it does not rise to an alarm."""
+    family = blame.family
+    alarm_depth = ALARM_DEPTH if blame.names or standing == Level.ALARM else math.inf
+    return Opinion(
+        level_of(family.depth, 0, alarm_depth, standing, DEADBAND),
+        family.words(family.element) + blame.remark,
+        family.element if blame.names else None,
+        strength=min(family.depth, 1) * look.now.envelope,
+        rest=1 / math.hypot(1, family.depth),
+        cause="bearing",
+        confidence=round(min(blame.confidence, MOST_CONFIDENCE), 2),
     )

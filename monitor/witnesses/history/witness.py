@@ -187,7 +187,7 @@ class HistoryWitness(Witness):
         if not before or before.rpm or now.rpm or look.alerted:
             return False
         step_db = 20 * math.log10(now.rms / before.rms)
-        if step_db < START_DB or is_impulsive(look) or any(each.element for each in look.heard):
+        if step_db < START_DB or is_impulsive(look) or any(each.precision for each in look.heard):
             return False
         # A start lifts the tones and the envelope level. A bearing's fault or an unbalance lifts only one.
         same_tones = now.tones and not has_new_tone(before, now) and not tones_have_grown(before, now)

@@ -13,6 +13,7 @@ from monitor.domain.setup import Setup, capture_seconds
 from monitor.sinks.notify import state_of
 from monitor.sinks.points import line_of
 from monitor.witnesses import panel
+from monitor.witnesses.evidence import finding
 from monitor.witnesses.evidence import witness as evidence
 from monitor.witnesses.protocol import Rule, Witness
 from tests.core import OffsetClassifier, Rig
@@ -74,9 +75,9 @@ def test_a_faint_fault_that_moves_no_indicator_is_found_within_90_s():
 
 @pytest.mark.parametrize("severity", [0, 1])
 def test_a_steady_stream_is_seldom_searched(severity, monkeypatch):
-    searches, search, signals = [], evidence.find_evidence, Signals()
+    searches, search, signals = [], finding.spectra_of, Signals()
     monkeypatch.setattr(
-        evidence, "find_evidence", lambda *args, **keys: searches.append(1) or search(*args, **keys)
+        finding, "spectra_of", lambda *args, **keys: searches.append(1) or search(*args, **keys)
     )
     streamed(Rig(None, sensors=[KNOWN]), 150, lambda: signals.faulty(severity))
     assert 4 <= len(searches) <= 14

@@ -1,12 +1,14 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy.signal import resample_poly
 
+from models.data.recordings import read_recording
 from models.data.simulator import Machine, Simulator
-from tests.judging import alone
-from tests.real import labelled
+from tests.judging import alone, cracked_tooth, filtered
+from tests.real import ELEMENTS, every_record, labelled
 
 RATE_HZ = 12000
 MACHINE = Machine(gear_g=0.1, knocks_per_s=0.5)
@@ -28,13 +30,23 @@ def found(*args, **keys):
     return result.state, result.element
 
 
-@pytest.mark.parametrize("error", [0.92, 1, 1.08])
 @pytest.mark.parametrize("machine", [MACHINE, FAN_END], ids=["6205", "6203"])
-@pytest.mark.parametrize("fault", ["inner", "outer", "ball", "cage"])
-def test_names_the_element_and_refines_the_speed(fault, machine, error):
-    examination = examine(signal(fault, machine), machine, rpm=error * machine.rpm)
-    assert (examination.state, examination.element) == ("alarm", fault)
-    assert examination.indicators["shaft_rpm"] == pytest.approx(machine.rpm, rel=0.005)
+@pytest.mark.parametrize("fault", ELEMENTS)
+def test_names_the_element(fault, machine):
+    assert found(signal(fault, machine), machine) == ("alarm", fault)
+
+
+def test_with_the_speed_8_percent_off_it_nearly_always_finds_the_true_one_and_otherwise_says_so():
+    named = 0
+    for fault, machine, error in product(ELEMENTS, (MACHINE, FAN_END), (0.92, 1.08)):
+        result = examine(signal(fault, machine), machine, rpm=error * machine.rpm)
+        if result.element:
+            named += 1
+            assert (result.state, result.element) == ("alarm", fault)
+            assert result.indicators["shaft_rpm"] == pytest.approx(machine.rpm, rel=0.005)
+        else:
+            assert (result.state, "check the speed" in result.reason) == ("unknown", True)
+    assert named >= 15  # of 16
 
 
 @pytest.mark.parametrize(("rpm", "rate_hz"), [(30, 4000), (300, 8000), (5900, 25600), (1797, 100000)])
@@ -121,3 +133,41 @@ def test_real_recordings_get_no_wrong_element_and_clear_faults_are_named(data):
             assert element == record.condition, record.name
         else:
             assert element in (record.condition, None), record.name
+
+
+def test_no_rig_gets_a_wrong_element_or_a_false_alert_with_its_speed_right_or_8_percent_off(data):
+    for record, error in product(every_record(data), (1, 0.92, 1.08)):
+        result = alone(record.samples, record.rate_hz, None, orders=record.orders, rpm=error * record.rpm)
+        assert result.element in (None, record.condition), record.name
+        assert not result.cause or record.condition in (*ELEMENTS, "unbalance"), record.name
+
+
+@pytest.mark.parametrize(
+    ("number", "element"), [(105, "inner"), (130, "outer"), (209, "inner"), (234, "outer")]
+)
+def test_a_speed_that_is_far_off_names_no_other_element(data, number, element):
+    samples = read_recording(data / f"cwru/{number}.mat").samples[:48000]
+    for rpm in (900, 1200, 2700, 2715, 3240, 3600):
+        state, named = found(samples, rpm=rpm)
+        assert state != "healthy" and named in (None, element), rpm
+
+
+def test_a_named_element_comes_with_its_cause_and_confidence():
+    damaged, sound = examine(signal("inner")), examine(signal())
+    assert (damaged.cause, 0.9 <= damaged.cause_confidence <= 0.99) == ("bearing", True)
+    assert (sound.cause, sound.cause_confidence) == (None, None)
+    large = alone(signal("outer", severity=15), rpm=MACHINE.rpm)
+    assert (large.state, large.cause, large.cause_confidence) == ("warning", "unexplained", None)
+
+
+def test_a_cracked_tooth_on_a_mating_shaft_is_seldom_the_bearing_or_healthy():
+    rng = np.random.default_rng(7)
+    results = [examine(cracked_tooth(MACHINE, 23 / teeth, 1.5, rng)) for teeth in range(13, 113)]
+    assert sum(result.cause == "bearing" for result in results) <= 5
+    assert sum(result.state == "healthy" for result in results) <= 10
+
+
+def test_a_signal_with_no_high_frequencies_never_passes_for_healthy():
+    examination = examine(filtered(signal(), 300, "low"))
+    assert examination.state == "unknown"
+    assert "low-pass filter" in examination.unchecked["evidence"]

@@ -1,0 +1,1 @@
+"""Rebuilds the scorer from simulated machines alone:  python -m models.training.scorer"""
