@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from models.base.arrays import Samples
 from models.scorer.families import ELEMENTS, Families, find_families
@@ -62,7 +62,8 @@ def find_speeds(
     """The likeliest speed, and after it any rival that can't be ruled out, as the stated one never can."""
     hz = propose_speeds(sight, stated_hz)
     choice, right = scores_of(weights, describe_speeds(sight, hz, measured, orders)).T
-    chance, confidence = softmax(choice, 0).mean(1), expit(right).mean(1)
+    odds = np.exp(choice - choice.max(0))
+    chance, confidence = (odds / odds.sum(0)).mean(1), expit(right).mean(1)
     same, error = abs(hz - hz[:, None]) < SAME_SPEED * sight.bin_hz, abs(hz / stated_hz - 1)
     believed = (error <= STATED_ERROR) | ((error <= LIKELY_ERROR) & (same @ chance >= SUPPORTED))
     weight = (same @ chance + chance) / 2  # speeds that are nearly the same add to each other's chance

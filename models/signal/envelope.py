@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -78,10 +77,11 @@ def envelope_spectra(
     sweep = 0.0
     for band, (_, bins, *_) in enumerate(views):
         reach = min(points - 1, PAD * len(bins) * 2 // 3)
-        size = fft.next_fast_len(len(bins) + reach // PAD + 2, real=True)  # leaves no alias within reach
+        least = len(bins) + reach // PAD + 2  # leaves no alias within reach
+        size = LANES * fft.next_fast_len(-(-least // LANES), real=True)
         envelope = _squared(fft.ifft(bins, size))
         _cut_knocks(envelope, max(int(size / turns), 1))
-        swing = envelope / (envelope.mean() + TINY) - 1
+        swing = envelope * (size / (envelope.sum() + TINY)) - 1
         variance[band] = swing @ swing / size
         some = np.sort(swing[:: size // CALM_SAMPLES + 1])
         calm[band] = (1 + some[len(some) // 2]) / np.log(2)
@@ -90,7 +90,7 @@ def envelope_spectra(
         power[band, :reach] = line_power(straighten(swing, sweep) if sweep else swing, reach)
         floor[band, :reach] = noise_floor(power[band, :reach], floor_width)
     tones = line_power(straighten(signal, sweep) if sweep else signal, points)
-    tones[-1] = 0
+    tones[-1], treble = 0, spectrum[int(TREBLE_HZ / bin_hz) :]
     return Spectra(
         step_hz=bin_hz / PAD,
         bands_hz=[(view.first_bin * bin_hz, (view.first_bin + len(view.bins)) * bin_hz) for view in views],
@@ -100,7 +100,7 @@ def envelope_spectra(
         calm=calm.clip(LEAST_CALM, 1),
         ratio=power / floor,
         floor=floor,
-        treble=float(np.linalg.norm(spectrum[int(TREBLE_HZ / bin_hz) :]) / np.linalg.norm(spectrum)) ** 2,
+        treble=float(np.vdot(treble, treble).real / np.vdot(spectrum, spectrum).real),
         tones=tones / noise_floor(tones, floor_width),
     )
 
@@ -155,7 +155,8 @@ def _typical_peak(power: Samples, stretch: int) -> Samples:
     """A defect leaves a line in every stretch as wide as its strike rate; a lone tone is far above this."""
     stretch = max(min(stretch, len(power) // 4), 1)
     peaks = np.maximum.reduceat(power, np.arange(0, len(power), stretch))
-    typical = np.sort(sliding_window_view(np.pad(peaks, 3, "reflect"), 7))[:, 3]
+    last = len(peaks) - 1  # the median of seven, reflected at both ends
+    typical = np.sort(peaks[last - abs(last - abs(np.arange(len(peaks))[:, None] + np.arange(-3, 4)))])[:, 3]
     return np.repeat(typical, stretch)[: len(power)]
 
 
@@ -167,8 +168,10 @@ def _cut_knocks(envelope: Samples, turn: int) -> None:
 def line_power(signal: Samples, points: int | None = None) -> Samples:
     """The squared amplitude of each sinusoid in the signal, at PAD points per bin."""
     size, lanes = PAD * len(signal), math.gcd(len(signal), LANES)
+    while lanes > 1 and points and points > size // lanes:
+        lanes //= 2
     windowed = signal * hann(len(signal))
-    if points is None or points > min(size // lanes, FEW_POINTS):
+    if points is None or points > FEW_POINTS or lanes == 1:
         lines = fft.rfft(windowed, size)[:points]
     else:  # the first points come quicker from interleaved transforms, run side by side (Cooley & Tukey)
         parts = fft.rfft(windowed.reshape(-1, lanes).T, size // lanes)
@@ -189,8 +192,14 @@ def noise_floor(power: Samples, width: int) -> Samples:
     blocks = max(len(power) // width, 1)
     width = len(power) // blocks
     medians = np.sort(power[: blocks * width].reshape(blocks, width))[:, width // 2]
-    floor = np.interp(np.arange(len(power)), (np.arange(blocks) + 0.5) * width, medians / np.log(2))
-    return np.asarray(floor + TINY, np.float32)
+    means = medians * np.float32(1 / math.log(2)) + TINY
+    floor = np.full_like(power, means[-1])  # level at the ends, and straight between the blocks' centres
+    start, ramp = (width + 1) // 2, (np.arange(width, dtype=np.float32) + width % 2 / 2) / width
+    floor[:start] = means[0]
+    floor[start : start + (blocks - 1) * width] = (
+        means[:-1, None] + (means[1:] - means[:-1])[:, None] * ramp
+    ).ravel()
+    return floor
 
 
 def _squared(values: Bins) -> Samples:

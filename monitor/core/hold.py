@@ -101,7 +101,7 @@ class Hold(Struct):
         assert now
         if held and held.element == opinion.element:
             return True
-        if self.element not in (None, opinion.element):
+        if self.element != opinion.element and (self.element or (held and held.element)):
             return False
         if not held or not held.element or now.rpm:
             return True

@@ -9,7 +9,7 @@ RISEN = 1.3  # times its level when damaged, which a repaired bearing does not r
 # The envelope level is also set against what it was when the bearing was sound.
 STILL_LOUD = 2.5  # times higher: the damage has changed its form
 TOO_QUIET = 3  # times lower: the machine may not be running
-MUFFLED = 5  # times lower: the sensor may have come loose
+MUFFLED = 2.5  # times lower: the sensor may have come loose
 
 
 def why_no_proof(hold: Hold, opinion: Opinion, basis: str, usual: Condition | None) -> str:

@@ -28,9 +28,9 @@ def doubt_of(
     if (rival := finding.rival) and rival.damage > finding.damage + DOUBTED and (family := rival.suspect):
         hides = f"they would be a defect's at that speed, but {60 * finding.speed.hz:.0f} rpm is likelier"
         return Doubt(family, f"; {hides}; check the speed", hides)
-    if suspect:
+    if suspect:  # random impacts now and then make a smeared line by chance, so that hides nothing
         hides = f"they may be a defect's {NAMES[suspect.element]} (probability {finding.damage:.2f})"
-        return Doubt(suspect, f"; {hides}", hides * (finding.damage >= LIKELY))
+        return Doubt(suspect, f"; {hides}", hides * bool(finding.damage >= LIKELY and suspect.harmonics))
     if 1 - finding.probabilities["none"] < LIKELY or not (family := finding.stranger):
         return None
     if math.isclose(family.order, 1):

@@ -68,7 +68,7 @@ class Blame(Struct, frozen=True):
 
     family: Family
     names: bool  # its element
-    confidence: float
+    confidence: float | None
     remark: str = ""  # follows the family's words
 
 
@@ -88,16 +88,26 @@ class Finding:
         finding = cls(sight, speed, orders)
         for rival in rivals if orders else ():
             finding._allow_for(cls(sight, rival, orders))
-        if finding.damage >= LIKELY and speed.confidence < UNSHOWN_SPEED:
-            # The stated speed may belong to another shaft, or to a motor with other poles.
-            for hz in {line / harmonic for line in finding.lines_hz(NOTED_DEPTH) for harmonic in (1, 2)}:
-                if FAR_SPEEDS[0] < hz / speed.hz < FAR_SPEEDS[1] and not alike(hz, speed.hz):
-                    finding._allow_for(cls(sight, find_speeds(weights, sight, hz, False, orders)[0], orders))
+        for hz in finding._far_speeds():
+            finding._allow_for(cls(sight, find_speeds(weights, sight, hz, False, orders)[0], orders))
         return finding
 
     @property
     def damage(self) -> float:
         return sum(self.probabilities[element] for element in ELEMENTS)
+
+    def _far_speeds(self) -> set[float]:
+        """Lines that may be the true shaft's, where a defect fits a speed that is not plainly shown.
+
+        The stated speed may be another shaft's, or that of a motor with other poles. A faster line is most
+        often a harmonic or a sideband, so it counts only if the capture speaks against the speed.
+        """
+        speed = self.speed
+        if self.damage < LIKELY or speed.confidence >= SHOWN_SPEED:
+            return set()
+        top_hz = speed.hz * (FAR_SPEEDS[1] if speed.confidence < UNSHOWN_SPEED else 1)
+        lines = {line / harmonic for line in self.lines_hz(NOTED_DEPTH) for harmonic in (1, 2)}
+        return {hz for hz in lines if FAR_SPEEDS[0] * speed.hz < hz < top_hz and not alike(hz, speed.hz)}
 
     def _allow_for(self, rival: "Finding") -> None:
         """A defect that shows only at a rival speed casts doubt on this finding, but can't replace it."""

@@ -24,20 +24,25 @@ class Sighting(Struct):
 
 
 def note_lines(sightings: list[Sighting], finding: Finding) -> list[Sighting]:
-    """Each capture at another speed decides afresh, so one wrong speed does no lasting harm."""
+    """The shaft's own line must have moved, since a speed that is stated wrongly moves no line at all."""
     speed, swells, bin_hz = finding.speed, finding.sight.swells, finding.sight.bin_hz
     if not speed.measured and speed.confidence < SHOWN_SPEED:
         return sightings
     for each in sightings:
         stayed, change = swells(np.array(each.hz)), speed.hz / each.shaft_hz
         each.missed = 0 if stayed > SEEN else each.missed + 1
-        if abs(change - 1) > MOVED:
+        if abs(change - 1) > MOVED and _shows(finding, speed.hz) and not _shows(finding, each.shaft_hz):
             each.fixed = bool(stayed > max(SEEN, CLEARLY * swells(each.hz * change * SLIPS).max()))
     sightings = [each for each in sightings if each.missed < MOST_MISSED]
     for hz in finding.lines_hz(NOTED_DEPTH):
         if off_multiple(hz, speed.hz) > bin_hz and all(abs(hz - each.hz) > bin_hz for each in sightings):
             sightings = [Sighting(hz, speed.hz), *sightings]
     return sorted(sightings, key=lambda each: not each.fixed)[:MOST_LINES]
+
+
+def _shows(finding: Finding, shaft_hz: float) -> bool:
+    near_hz = shaft_hz * SLIPS
+    return bool(np.maximum(finding.sight.tones(near_hz), finding.sight.swells(near_hz)).max() > SEEN)
 
 
 def stays_put(sightings: list[Sighting], bin_hz: float, hz: float) -> bool:

@@ -12,6 +12,7 @@ MIN_TURNS = 8  # with fewer, a defect's line can't be told from a shaft harmonic
 CONCLUSIVE_TURNS = 14  # with fewer, even a plain defect often hides among its own sidebands
 SAMPLES_PER_STRIKE = 5  # an envelope spectrum reaches a quarter of the sample rate, and needs a floor beyond
 SAMPLES_PER_TURN = 16
+MERGING_HZ = 600  # a housing rings for a millisecond or two after each strike
 FILTERED = 1e-5  # no machine has so small a share of its power in the treble, but a low-pass filter leaves it
 
 
@@ -32,6 +33,8 @@ def why_partial(capture: Capture, spectra: Spectra, setup: Setup) -> str:
         return "defect evidence needs the bearing type or orders"
     if spectra.treble < FILTERED and not too_slow(capture):
         return "the signal has no high frequencies, where defects ring; widen the sensor's low-pass filter"
+    if orders.get("outer", top_order(orders)) * rpm / 60 > MERGING_HZ:
+        return f"at {rpm:g} rpm a defect's strikes run together, so only severe damage shows"
     return (
         _too_short(capture, rpm, CONCLUSIVE_TURNS)
         or too_slow(capture)

@@ -26,6 +26,7 @@ CERTAIN = 0.9  # the pool is looked at again and again, so it takes more than on
 NEW_SPEED = 24  # captures in a row; fewer may be a run-up, or a slip of the tachometer
 POSSIBLE = 0.05  # a line that is this likely to be an element's counts as usual there
 GROWN, STILL_GROWN = 2.5, 1.75  # times the deepest line of the first day: to be found, and to stand
+SWING = 2  # a line that a sound bearing has can grow this many times with its load and temperature
 PLAIN = 3  # a line this many times deeper than the faintest that one capture shows is seen in nearly each
 MISSES = 3  # captures in a row without such a line show that it is gone
 GROWING: tuple[Element, ...] = ("inner", "outer", "ball")  # a cage's rate is too like a belt's or a gear's
@@ -40,6 +41,7 @@ class SeriesRecord(Struct):
     elsewhere: int = 0  # captures in a row outside that range
     learning_from_ns: int = 0
     learned: int = 0  # captures since then
+    power: float = 0.0  # of the envelope's band, while it learned
     ready: bool = False
     found: Blame | None = None  # in the pool
     found_at_hz: float = 0.0  # the speed at which it was first found
@@ -50,6 +52,7 @@ class Series:
         self.record, self._orders = record, orders
         self._pool: Pool | None = None
         self._rate_hz, self._misses = 0.0, 0
+        self._power = 0.0  # of the envelope's band, in the pooled captures
 
     def add(self, look: Look, finding: Finding) -> Blame | None:
         """Returns what this capture and those before it hold against the bearing."""
@@ -62,6 +65,7 @@ class Series:
         if not self._pool or not alike(self._rate_hz, look.capture.rate_hz):
             self._pool, self._rate_hz = Pool(spectra, speed.hz, top_order(self._orders)), look.capture.rate_hz
         self._pool.add(spectra, speed.hz)
+        self._power += (look.now.envelope**2 - self._power) / min(self._pool.count, MEMORY)
         if (count := self._pool.count) >= FIRST_LOOK and not count % LOOK_EVERY:
             pooled = Finding(Sight(self._pool.spectra(spectra, speed.hz)), speed, self._orders)
             where = f", in the mean of the last {min(count, MEMORY)} captures"
@@ -114,6 +118,7 @@ class Series:
             if not (record.ready and family):  # a fuller pool rules out fainter lines
                 record.unseen[element] = pooled.faintest(self._orders[element] * pooled.speed.hz)
         seconds = (look.capture.time_ns - record.learning_from_ns) / SECOND_NS
+        record.power = record.power if record.ready else self._power
         record.ready |= record.learned >= LEARNING_CAPTURES and seconds >= LEARNING_S
 
     def _damage(self, pooled: Finding, where: str) -> Blame | None:
@@ -127,15 +132,16 @@ class Series:
 
     def _growth(self, finding: Finding, where: str, least_depth: float, harmonics: int) -> Blame | None:
         record, grown = self.record, []
+        quieter = min(self._power / (record.power or self._power), 1)  # less noise makes any line deeper
         for element, usual in record.usual.items() if record.ready or record.found else ():
             if not (family := finding.at_order(element, sharp=True)):
                 continue
-            times = family.depth / max(usual, _in_band(record.unseen[element], family))
+            times = quieter * family.depth / max(SWING * usual, _in_band(record.unseen[element], family))
             sure = family.own >= CERTAIN and family.harmonics >= harmonics
             new, stands = sure and times >= GROWN, self._stands(family) and times >= STILL_GROWN
             if family.depth >= least_depth and (new or stands):
-                words = f"{where}, {times:.1f} times as deep as this bearing's usual lines there"
-                grown.append(Blame(family, True, family.own, words))
+                words = f"{where}, {times:.1f} times as deep as is usual for this bearing"
+                grown.append(Blame(family, True, None, words))
         return max(grown, key=lambda each: each.family.depth, default=None)
 
     def _stands(self, family: Family) -> bool:

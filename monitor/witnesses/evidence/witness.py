@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field, structs
 
 from models.base.card import Card
+from models.scorer.families import SLIP
+from models.scorer.scorer import STATED_ERROR
 from models.signal.indicators import Indicators
 from monitor.config.schema import SensorConfig
 from monitor.domain.opinions import Abstention, Level, Opinion
@@ -23,7 +25,9 @@ from monitor.witnesses.protocol import Look, Probe, Rule, Witness, level_of
 
 # Probabilities of damage. Once the bearing is blamed, it stays so while that is LIKELY.
 SURE = 0.75  # it takes this to blame the bearing, or to name an element
+SURER = 0.85  # and this at a speed other than the stated one
 CITED = 0.25  # and the line that is cited must be at least this likely to be that element's
+PLAINLY_DAMAGED = 0.95  # it takes this to alarm with the element in doubt, as when two are damaged
 MOST_CONFIDENCE = 0.99  # a simulator can't vouch for more
 ALARM_DEPTH = 0.6
 DEADBAND = 0.1
@@ -87,7 +91,7 @@ class EvidenceWitness(Witness):
             family = finding.at_order(element)
             self.figures[f"evidence_{element}"] = family.depth if family else 0.0
         record.blamed_hz *= bool(standing)
-        blame = _blame_of(finding, blamed=bool(record.blamed_hz))
+        blame = _blame_of(finding, record.blamed_hz)
         if self.setup.orders and look.trusted and not look.alone:
             record.sightings = note_lines(record.sightings, finding)
             if not (blame and blame.names):
@@ -125,22 +129,22 @@ class EvidenceWitness(Witness):
         self.record, self._series = record, Series(record.series, orders_of(self.setup))
 
 
-def _blame_of(finding: Finding, blamed: bool) -> Blame | None:
-    """What one capture holds against the bearing by itself."""
-    needed = LIKELY if blamed else SURE
-    if finding.damage < needed or not (family := finding.suspect) or not family.element:
+def _blame_of(finding: Finding, blamed_hz: float) -> Blame | None:
+    """What one capture holds against the bearing by itself. It takes less if a line already stands blamed."""
+    if not (family := finding.suspect) or not family.element:
         return None
-    if family.may_be_running_in and not blamed:
-        return None
-    if finding.probabilities[family.element] >= SURE and family.own >= CITED:
-        return Blame(family, True, finding.probabilities[family.element])
-    return Blame(family, False, finding.damage, "; the bearing is damaged, but it may be in another element")
+    sure = SURE if math.isclose(finding.speed.hz, finding.speed.stated_hz, rel_tol=STATED_ERROR) else SURER
+    if finding.damage >= (LIKELY if blamed_hz else sure) and (blamed_hz or not family.may_be_running_in):
+        if finding.probabilities[family.element] >= sure and family.own >= CITED:
+            return Blame(family, True, finding.probabilities[family.element])
+        return Blame(family, False, finding.damage, "; the bearing is damaged, in this element or in others")
+    same_line = math.isclose(family.hz, blamed_hz, rel_tol=SLIP) and family.own >= SURE
+    return Blame(family, False, None) if same_line and family.depth >= WARNING_DEPTH - DEADBAND else None
 
 
 def _damage(look: Look, blame: Blame, standing: Level) -> Opinion:
-    """With the element in doubt it does not rise to an alarm."""
-    family = blame.family
-    alarm_depth = ALARM_DEPTH if blame.names or standing == Level.ALARM else math.inf
+    family, plain = blame.family, (blame.confidence or 0) >= PLAINLY_DAMAGED
+    alarm_depth = ALARM_DEPTH if blame.names or plain or standing == Level.ALARM else math.inf
     return Opinion(
         level_of(family.depth, 0, alarm_depth, standing, DEADBAND),
         family.words(family.element) + blame.remark,
@@ -148,5 +152,5 @@ def _damage(look: Look, blame: Blame, standing: Level) -> Opinion:
         strength=min(family.depth, 1) * look.now.envelope,
         rest=1 / math.hypot(1, family.depth),
         cause="bearing",
-        confidence=round(min(blame.confidence, MOST_CONFIDENCE), 2),
+        confidence=blame.confidence and round(min(blame.confidence, MOST_CONFIDENCE), 2),
     )

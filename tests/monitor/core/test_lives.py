@@ -32,6 +32,11 @@ def test_ims_warns_soon_after_its_damage_shows(data, sensor, by, element):
     assert (results[-1].state, results[-1].element) == ("stopped", element)
 
 
+def test_an_ims_bearing_that_rattles_while_it_runs_in_raises_nothing(data):
+    results = series(ims_life(data, bearing=2)[:170], 2400, rpm=2000, bearing_type="ZA-2115")
+    assert {result.state for result in results} == {"healthy", "unknown"}
+
+
 def test_each_femto_life_warns_before_its_end_and_not_in_its_first_tenth(data):
     for name, (rpm, bursts) in femto_lives(data).items():
         assert len(bursts) / 10 < first_alert(series(bursts, 20, rpm=rpm)) < len(bursts) - 1, name

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -171,3 +171,16 @@ def test_a_signal_with_no_high_frequencies_never_passes_for_healthy():
     examination = examine(filtered(signal(), 300, "low"))
     assert examination.state == "unknown"
     assert "low-pass filter" in examination.unchecked["evidence"]
+
+
+def test_two_severe_defects_are_an_alarm():
+    for one, other in combinations(ELEMENTS, 2):
+        result = examine(signal(one, severity=3) + np.roll(signal(other, severity=3), 777))
+        assert (result.state, result.cause) == ("alarm", "bearing")
+        assert result.element in (one, other, None)
+
+
+def test_a_shaft_so_fast_that_strikes_run_together_never_passes_for_healthy():
+    machine = replace(MACHINE, rpm=24000)
+    result = examine(signal(None, machine, 0.5, rate_hz=51200), machine, 51200)
+    assert (result.state, "run together" in result.unchecked["evidence"]) == ("unknown", True)

@@ -119,3 +119,24 @@ def test_one_capture_at_an_odd_speed_does_not_make_a_new_line_usual():
     for count, severity, rpm in ((40, 0, 1480), (1, 0, 1200), (50, 1.3 * FAINT, 1480)):
         rig.send(count, partial(signals.faulty, severity, rpm=rpm), rpm=rpm)
     assert rig.alerts() == ["warning"]
+
+
+def test_a_speed_that_is_misstated_does_not_take_a_true_element_back():
+    rig, signals = Bursts({"bearing_type": "6205"}), Signals()
+    for rpm in (1480, 1600, 1360, 1750):
+        rig.send(10, signals.faulty, rpm=rpm)
+        assert (rig.health.state, rig.health.element) == ("alarm", "outer")
+
+
+def test_a_line_that_stands_out_because_the_machine_has_become_quieter_has_not_grown():
+    rig, signals = Bursts(), Signals()
+    rig.send(40, lambda: signals.faulty(0.1))
+    rig.send(80, lambda: signals.faulty(0.25, load=0.16))
+    assert rig.alerts() == []
+
+
+def test_a_borderline_defect_does_not_clear_by_chance():
+    rig, signals = Bursts(), Signals(seconds=1)
+    rig.send(4, lambda: signals.faulty(0.5))
+    rig.send(100, lambda: signals.faulty(0.35))
+    assert "cleared" not in rig.alerts()
