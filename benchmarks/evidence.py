@@ -73,6 +73,17 @@ def records() -> None:
         print(f"  confidence from {low} to {min(high, 1)}: {sum(right)} of {len(right)} calls are right")
 
 
+def axis() -> None:
+    """ADI's third axis, which had no part in developing the scorer"""
+    records = [
+        replace(record, samples=np.load(data() / record.name)[:, 2])
+        for record in every_record(data())
+        if record.name.startswith("adi/")
+    ]
+    for group in sorted(set(map(group_of, records))):
+        print(f"  {group:25}{tally([outcome(record) for record in records if group_of(record) == group])}")
+
+
 def perturbations() -> dict[str, Callable[[Record], Record]]:
     rng = np.random.default_rng(0)
 
@@ -84,7 +95,7 @@ def perturbations() -> dict[str, Callable[[Record], Record]]:
 
     def rate(rate_hz: int) -> Callable[[Record], Record]:
         def change(record: Record) -> Record:
-            down = round(record.rate_hz / rate_hz)
+            down = max(round(record.rate_hz / rate_hz), 1)
             return replace(
                 record, samples=resample_poly(record.samples, 1, down), rate_hz=record.rate_hz / down
             )
@@ -201,4 +212,4 @@ def cost(count: int = 400) -> None:
 
 
 if __name__ == "__main__":
-    run(records, robustness, teeth, series, cost)
+    run(records, axis, robustness, teeth, series, cost)
