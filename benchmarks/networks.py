@@ -126,7 +126,9 @@ def paper_sized_efficientnet(name: str, seconds: float) -> Rows:
     card, network, _ = load_model(name)
     options = {"front_end": "morlet", "image": [260, 260]}
     with TemporaryDirectory() as folder:
-        save_model(Path(folder), msgspec.structs.replace(card, segment=1000, options=options), network)
+        save_model(
+            Path(folder), msgspec.structs.replace(card, segment=1000, options=options, spectra=()), network
+        )
         yield from efficientnet(folder, seconds)
 
 
