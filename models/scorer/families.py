@@ -29,9 +29,7 @@ HARMONICS = np.arange(1, 13)
 JUDGED = 5  # harmonics that count towards a family's depth
 COMB = HARMONICS[:JUDGED] ** -0.5
 FUNDAMENTAL_SHARE = 1 / 6  # of a family's power, at least; stronger harmonics would be another family's lines
-SMEAR = np.linspace(
-    -0.012, 0.012, 9
-)  # a smeared line is sampled at these offsets, as shares of its frequency
+SMEAR = np.linspace(-0.012, 0.012, 9)  # where a smeared line is sampled, as shares of its frequency
 SMEAR_BINS = 4  # or this far either side, if that is more
 SMEAR_CENTRES = np.array([0.985, 1, 1.015])
 

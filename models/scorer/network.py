@@ -1,7 +1,7 @@
 """The network that scores speeds, and the one that scores families: the same shape, with other weights.
 
 Each candidate is embedded alone, and then scored beside the strongest features of all the others. The
-arithmetic suits both torch, which trains it, and NumPy, which is ten times as quick on so few rows.
+arithmetic suits both torch, which trains it, and NumPy, in which the daemon runs it.
 """
 
 from collections.abc import Mapping
@@ -13,9 +13,8 @@ from models.scorer.families import ELEMENTS
 Array = Any  # NumPy's or torch's
 
 CLASSES = ("none", *ELEMENTS, "foreign")
-DAMAGE, FOREIGN, OWN = range(
-    3
-)  # a family's scores: it shows damage, other impacts, or its element's own lines
+# A family's scores: it shows damage, other impacts, or its element's own lines.
+DAMAGE, FOREIGN, OWN = range(3)
 ABSENT = 1e4  # taken from the score of a row that is only padding
 
 

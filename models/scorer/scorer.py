@@ -59,7 +59,7 @@ def spectra_of(samples: Samples, rate_hz: float, stated_hz: float, orders: Mappi
 def find_speeds(
     weights: Weights, sight: Sight, stated_hz: float, measured: bool, orders: Mapping[str, float]
 ) -> list[Speed]:
-    """The likeliest speed, and after it any rival that can't be ruled out, as the stated one never can."""
+    """The likeliest speed, and after it any rival. A speed far from the stated one has that as its rival."""
     hz = propose_speeds(sight, stated_hz)
     choice, right = scores_of(weights, describe_speeds(sight, hz, measured, orders)).T
     odds = np.exp(choice - choice.max(0))
@@ -68,8 +68,11 @@ def find_speeds(
     believed = (error <= STATED_ERROR) | ((error <= LIKELY_ERROR) & (same @ chance >= SUPPORTED))
     weight = (same @ chance + chance) / 2  # speeds that are nearly the same add to each other's chance
     best = int((weight * believed).argmax())
-    rival = 0 if error[best] > STATED_ERROR else int((weight * ~same[best]).argmax())
-    rows = [best, rival] if error[best] > STATED_ERROR or (weight * ~same[best])[rival] >= RIVAL else [best]
+    rows, others = [best], weight * ~same[best]
+    if error[best] > STATED_ERROR:
+        rows.append(0)
+    elif others.max() >= RIVAL:
+        rows.append(int(others.argmax()))
     return [Speed(float(hz[row]), stated_hz, measured, float(confidence[row])) for row in rows]
 
 

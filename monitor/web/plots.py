@@ -60,7 +60,8 @@ def draw_envelope(axes: Axes, capture: Capture, setup: Setup) -> None:
     orders = setup.orders.given() if setup.orders else {}
     top = 3.3 * max(3, *orders.values()) if orders else 25
     per_point = spectra.step_hz / shaft_hz
-    starts, peaks = _peaks(np.sqrt(spectra.ratio * spectra.floor)[band, : int(top / per_point)])
+    shown = band, slice(int(top / per_point))
+    starts, peaks = _peaks(np.sqrt(spectra.ratio[shown] * spectra.floor[shown]))
     for element, order in orders.items():
         colour, dashes = MARKS[element]
         axes.vlines(order * np.arange(1, 4), 0, 1.1 * peaks.max(), colour, dashes, lw=1, label=element)

@@ -106,7 +106,7 @@ class Finding:
         if self.damage < LIKELY or speed.confidence >= SHOWN_SPEED:
             return set()
         top_hz = speed.hz * (FAR_SPEEDS[1] if speed.confidence < UNSHOWN_SPEED else 1)
-        lines = {line / harmonic for line in self.lines_hz(NOTED_DEPTH) for harmonic in (1, 2)}
+        lines = {line / harmonic for line in self.lines_hz() for harmonic in (1, 2)}
         return {hz for hz in lines if FAR_SPEEDS[0] * speed.hz < hz < top_hz and not alike(hz, speed.hz)}
 
     def _allow_for(self, rival: "Finding") -> None:
@@ -144,9 +144,10 @@ class Finding:
         chosen = (families.kind == ELEMENTS.index(element)) & (self._scored.own >= least_own)
         return self._best(families.depth, chosen & ~(sharp & families.smeared))
 
-    def lines_hz(self, least_depth: float) -> list[float]:
+    def lines_hz(self) -> list[float]:
+        """The sharp lines that are deep enough to note."""
         families = self._scored.families
-        hz: list[float] = families.hz[(families.depth >= least_depth) & ~families.smeared].tolist()
+        hz: list[float] = families.hz[(families.depth >= NOTED_DEPTH) & ~families.smeared].tolist()
         return hz
 
     def faintest(self, hz: float) -> list[float]:

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from models.signal.lines import off_multiple
-from monitor.witnesses.evidence.finding import NOTED_DEPTH, SHOWN_SPEED, Finding
+from monitor.witnesses.evidence.finding import SHOWN_SPEED, Finding
 
 MOST_LINES = 16
 MOVED = 0.04  # a change of speed that no slip could hide
@@ -34,7 +34,7 @@ def note_lines(sightings: list[Sighting], finding: Finding) -> list[Sighting]:
         if abs(change - 1) > MOVED and _shows(finding, speed.hz) and not _shows(finding, each.shaft_hz):
             each.fixed = bool(stayed > max(SEEN, CLEARLY * swells(each.hz * change * SLIPS).max()))
     sightings = [each for each in sightings if each.missed < MOST_MISSED]
-    for hz in finding.lines_hz(NOTED_DEPTH):
+    for hz in finding.lines_hz():
         if off_multiple(hz, speed.hz) > bin_hz and all(abs(hz - each.hz) > bin_hz for each in sightings):
             sightings = [Sighting(hz, speed.hz), *sightings]
     return sorted(sightings, key=lambda each: not each.fixed)[:MOST_LINES]

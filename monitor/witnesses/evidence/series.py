@@ -34,9 +34,7 @@ GROWING: tuple[Element, ...] = ("inner", "outer", "ball")  # a cage's rate is to
 
 class SeriesRecord(Struct):
     usual: dict[Element, float] = {}  # the deepest line at each order, while it learned
-    unseen: dict[
-        Element, list[float]
-    ] = {}  # in each band, the depth up to which a line could have gone unseen
+    unseen: dict[Element, list[float]] = {}  # in each band, the deepest that could then have gone unseen
     speeds_hz: tuple[float, float] = (math.inf, 0)  # the range over which that holds
     elsewhere: int = 0  # captures in a row outside that range
     learning_from_ns: int = 0
